@@ -1,0 +1,17 @@
+from .config import get_config as get_config
+from .errors import InputError as InputError
+from .evaluation.fvd import fvd as fvd
+from .evaluation.lpips import lpips as lpips
+from .evaluation.pixel_metrics import psnr as psnr
+from .evaluation.pixel_metrics import ssim as ssim
+from .model import Model as Model
+from .networks.inputs import Inputs as Inputs
+from .processes.gaussian import Gaussian as Gaussian
+from .processes.laws import bridge as bridge
+from .processes.laws import transition as transition
+from .processes.prior import Prior as Prior
+from .processes.prior import laplacian as laplacian
+from .processes.prior import make_prior as make_prior
+from .processes.samplers import sample as sample
+from .run import train as train
+from .storage import load as load

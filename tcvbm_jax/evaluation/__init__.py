@@ -1,0 +1,1 @@
+"""Metrics, the scoring protocol, pictures and tables."""

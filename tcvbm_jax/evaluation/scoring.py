@@ -1,0 +1,139 @@
+"""The protocol: one sample for each unseen clip, scored beside the trivial answers."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from tcvbm_jax import pixels
+from tcvbm_jax.data.source import Source
+from tcvbm_jax.errors import choose
+from tcvbm_jax.evaluation import fvd, lpips, pixel_metrics, weights
+from tcvbm_jax.model import Model
+from tcvbm_jax.tasks import Task
+
+log = logging.getLogger(__name__)
+
+Scores = dict[str, Any]
+
+
+class Samples(NamedTuple):
+    """Clips in [0, 1]."""
+
+    given: np.ndarray
+    made: np.ndarray
+    truth: np.ndarray
+
+
+class Metric(NamedTuple):
+    """A score of made clips against true ones."""
+
+    score: Callable[[np.ndarray, np.ndarray], float]
+    check: Callable[[tuple[int, ...]], None] = lambda shape: None
+    network: str | None = None
+    whole_clips: bool = False  # Otherwise it sees the generated frames alone.
+
+
+def _lpips(network: str) -> Metric:
+    score = functools.partial(lpips.lpips, network=network)
+    return Metric(score, functools.partial(lpips.check_lpips, network=network), network)
+
+
+METRICS = {
+    "psnr": Metric(pixel_metrics.psnr),
+    "ssim": Metric(pixel_metrics.ssim, pixel_metrics.check_ssim),
+    "lpips": _lpips("alex"),
+    "lpips_vgg": _lpips("vgg"),
+    "fvd": Metric(fvd.cached_fvd, fvd.check_fvd, "i3d", whole_clips=True),
+}
+
+
+def parse(metrics: str) -> dict[str, Metric]:
+    """The metrics in a comma-separated list."""
+    names = metrics.lower().replace(",", " ").split()
+    return {name: choose(METRICS, name, "A metric") for name in names}
+
+
+def check_weights(metrics: str) -> None:
+    """Fails now if a metric is unknown or lacks its weights."""
+    for metric in parse(metrics).values():
+        if metric.network:
+            weights.load(metric.network)
+
+
+def check_clips(metrics: str, shape: tuple[int, ...]) -> None:
+    """Fails now if a metric cannot score clips of this shape."""
+    for metric in parse(metrics).values():
+        metric.check(shape)
+
+
+def evaluate(
+    model: Model,
+    source: Source,
+    clips: int,
+    metrics: str,
+    seed: int,
+    steps: int | None = None,
+    sampler: str | None = None,
+) -> tuple[Scores, Samples]:
+    """Scores `model` on up to `clips` clips that it has not trained on."""
+    task, chosen = model.task, parse(metrics)
+    steps, sampler = model.sampling(steps, sampler)
+    truth = pixels.to_unit(task.trim(source.unseen(clips, model.trained_on)))
+    check_clips(metrics, truth.shape)
+    log.info("Scoring %d unseen clips of %s, at %d step(s).", len(truth), source.name, steps)
+    given, guess = map(np.asarray, _pose(task, truth))
+    made = model.generate(jax.random.key(seed), given, steps, sampler)
+
+    def score(answer: np.ndarray) -> Scores:
+        frames = (answer[:, task.generated], truth[:, task.generated])
+        scores = {
+            name: metric.score(*((answer, truth) if metric.whole_clips else frames))
+            for name, metric in chosen.items()
+        }
+        return scores | (
+            {"psnr_pooled": pixel_metrics.pooled_psnr(*frames)} if "psnr" in chosen else {}
+        )
+
+    trivial = {task.guess_name: guess, "black": np.zeros_like(guess)}
+    scores = score(made)
+    scores["baselines"] = {name: score(task.assemble(given, x)) for name, x in trivial.items()}
+    if "fvd" in chosen:
+        scores["baselines"]["real"] = _real_fvd(model, source, truth)
+    scores["protocol"] = {
+        "data": source.name,
+        "clips": len(truth),
+        "steps": steps,
+        "sampler": sampler,
+        "seed": seed,
+        "train_steps": model.step,
+    }
+    return scores, Samples(given, made, truth)
+
+
+def summary(scores: Scores) -> str:
+    """The scores and their baselines as a small table of text."""
+    names = [name for name in METRICS if name in scores]
+    lines = [" " * 10 + "".join(f"{name:>11}" for name in names)]
+    for label, row in {"model": scores, **scores["baselines"]}.items():
+        cells = (f"{row[name]:11.3f}" if row.get(name) is not None else " " * 11 for name in names)
+        lines.append(f"{label:10}" + "".join(cells))
+    return "\n".join(lines)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _pose(task: Task, truth: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The given frames and the trivial answer, by the path that training takes."""
+    given = task.observe(pixels.to_signed(truth))
+    return given / 2 + 0.5, (task.context(given).guess / 2 + 0.5).clip(0, 1)
+
+
+def _real_fvd(model: Model, source: Source, truth: np.ndarray) -> Scores:
+    """The FVD that other real clips get, which is far from 0 when the clips are few."""
+    others = source.others(len(truth), model.trained_on)
+    if others is None:
+        return {"fvd": None, "against": "nothing: the data has no second set of this size"}
+    return {"fvd": fvd.cached_fvd(model.task.trim(others[0]), truth), "against": others[1]}

@@ -1,0 +1,103 @@
+"""The command line: flags in, one call out. JAX is imported only once the flags are understood."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tcvbm_jax.errors import InputError
+
+OVERRIDE = "--config."
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Without a command, the main job runs."""
+    parser = argparse.ArgumentParser(
+        prog="tcvbm",
+        allow_abbrev=False,
+        description="Time-Correlated Video Bridge Matching. With --config: trains or resumes, "
+        "scores the model and draws samples. --config.KEY=VALUE overrides a key.",
+    )
+    parser.set_defaults(command="train")
+    parser.add_argument("--config", metavar="FILE[:PRESET]", help="such as configs/i2v.py:smoke")
+    parser.add_argument("--workdir", type=Path, help="the run folder (default: under runs/)")
+    parser.add_argument("--coordinator", metavar="ADDRESS:PORT", help="of the first of many hosts")
+    parser.add_argument("--hosts", type=int, default=1, help="how many hosts there are")
+    parser.add_argument("--host", type=int, default=0, help="which of them this is, from 0")
+    commands = parser.add_subparsers(title="other commands", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub.set_defaults(command=name)
+        return sub
+
+    sub = command("evaluate", "Score a model on clips that it has not trained on.")
+    sub.add_argument("--model", required=True, help="a run folder or a model folder")
+    sub.add_argument("--data", help="a .npy or .npz file or tfds:moving_mnist (default: its own)")
+    sub.add_argument("--layout", help="the order of the file's axes, such as TNHW")
+    sub.add_argument("--clips", type=int, help="default: 500 with --data, else eval.clips")
+    sub.add_argument("--metrics", help="some of psnr,ssim,lpips,lpips_vgg,fvd")
+    sub.add_argument("--steps", type=int, help="sampling steps")
+    sub.add_argument("--sampler", help="ancestral or implicit")
+    sub.add_argument("--seed", type=int, help="of the sampling noise")
+    sub.add_argument("--output", type=Path, metavar="FILE.json", help="where to keep the scores")
+
+    sub = command("compare", "Write tables and a page that set finished runs side by side.")
+    sub.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR")
+    sub.add_argument("--output", type=Path, required=True, metavar="DIR")
+
+    sub = command("sweep", "Run the paper's tables. --config.KEY=VALUE applies to every run.")
+    sub.add_argument("--tables", default="1-3", help="such as 1-3,13 (default: 1-3)")
+    sub.add_argument("--preset", default="", help="smoke, quick, full or paper")
+    sub.add_argument("--seeds", type=int, help="runs a row (default: as in the paper)")
+    sub.add_argument("--metrics", default="psnr,ssim,lpips,fvd", help="default: all four")
+    sub.add_argument("--output", type=Path, default=Path("runs/sweep"), metavar="DIR")
+    sub.add_argument("--dry-run", action="store_true", help="list the runs and their cost")
+
+    sub = command("weights", "Put the networks of LPIPS and FVD in $TCVBM_WEIGHTS.")
+    sub.add_argument("--networks", default="alex,i3d", help="some of alex,vgg,i3d to download")
+    sub.add_argument("--from", dest="files", type=Path, action="append", metavar="FILE",
+                     help="convert this file, which you trust, instead")  # fmt: skip
+    return parser
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The flags, with each --config.KEY=VALUE gathered in `overrides`."""
+    parser, overrides, rest, words = make_parser(), {}, [], iter(argv)
+    for word in words:
+        if word.startswith(OVERRIDE):
+            key, equals, value = word.removeprefix(OVERRIDE).partition("=")
+            overrides[key] = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    args = parser.parse_args(rest, argparse.Namespace(overrides=overrides))
+    if (args.command == "train") != bool(args.config):
+        parser.error("give either --config, such as --config=configs/i2v.py, or a command")
+    if overrides and args.command not in ("train", "sweep"):
+        parser.error(f"{args.command} takes no --config.KEY flags")
+    if not 0 <= args.host < args.hosts or (args.hosts > 1 and not args.coordinator):
+        parser.error("many hosts need --coordinator, and a --host from 0 to --hosts minus 1")
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command. A mistake of the user's ends in one message and the exit code 1."""
+    args = parse(sys.argv[1:] if argv is None else argv)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    from tcvbm_jax import commands
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it then raises.
+    try:
+        commands.run(args)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

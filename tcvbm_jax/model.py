@@ -1,0 +1,172 @@
+"""A model: network, process, task and weights. It is what is trained, saved and loaded."""
+
+import dataclasses
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from ml_collections import ConfigDict
+
+from tcvbm_jax import pixels
+from tcvbm_jax.devices import map_examples
+from tcvbm_jax.errors import InputError, choose
+from tcvbm_jax.methods import MATRICES, METHODS
+from tcvbm_jax.networks import NETWORKS
+from tcvbm_jax.predictor import Params, Predictor
+from tcvbm_jax.processes.gaussian import example_keys
+from tcvbm_jax.processes.levels import level_grid
+from tcvbm_jax.processes.prior import make_prior
+from tcvbm_jax.processes.process import Process
+from tcvbm_jax.processes.samplers import SAMPLERS
+from tcvbm_jax.runtime import fastest_dtype
+from tcvbm_jax.scalings import preconditioned
+from tcvbm_jax.tasks import TASKS, Task
+from tcvbm_jax.trees import differing_shapes
+
+# Pixels that one device samples at a time: few on a CPU, whose caches are small.
+CPU_PIXELS, ACCELERATOR_PIXELS = 2**16, 2**21
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """Make one with `tc.train` or `tc.load`."""
+
+    config: ConfigDict
+    predictor: Predictor
+    params: Params
+    channels: int
+    step: int  # The steps that it has trained for in its own run.
+    trained_on: np.ndarray  # A hash of each stored clip that it, or its parent, has trained on.
+
+    @property
+    def task(self) -> Task:
+        """What is given and what is generated."""
+        return self.predictor.task
+
+    def sampling(self, steps: int | None = None, sampler: str | None = None) -> tuple[int, str]:
+        """The steps and the sampler: those given, or else the config's, or else the method's."""
+        steps = self.config.sample.steps if steps is None else steps
+        sampler = sampler or self.config.sample.sampler or METHODS[self.config.method].sampler
+        if steps < 1:
+            raise InputError(f"steps must be at least 1, but is {steps}.")
+        choose(SAMPLERS, sampler, "The sampler")
+        return steps, sampler
+
+    def generate(
+        self,
+        key: Array,
+        given: ArrayLike,
+        steps: int | None = None,
+        sampler: str | None = None,
+        frames: int | None = None,
+    ) -> np.ndarray:
+        """Whole clips, float32 in [0, 1], with the known frames unchanged.
+
+        Args:
+            key: One key, or one for each example.
+            given: [batch, K, H, W, C], uint8 or float in [0, 1]: the two key frames, the first
+                frame, or the low-resolution frames.
+            steps: The number of sampling steps.
+            sampler: "ancestral" or "implicit".
+            frames: The length of the clips, if not that of training.
+        """
+        given = pixels.to_unit(pixels.checked_clips(given, "given"))
+        if given.shape[-1] != self.channels:
+            raise InputError(
+                f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
+            )
+        steps, sampler = self.sampling(steps, sampler)
+        predictor = self._resized(self.task.frames_for(given.shape[1], frames))
+        keys = example_keys(key, len(given))
+        if len(keys) != len(given):
+            raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
+        size = jax.eval_shape(predictor.task.context, given[:1]).guess.size
+        budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
+        grid = self.config.sample
+        levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
+        made = map_examples(
+            _generate,
+            (steps, sampler, levels),
+            (predictor, self.params),
+            (np.asarray(jax.random.key_data(keys)), given),
+            max(1, budget // size),
+        )
+        if not np.isfinite(made).all():
+            raise InputError("The model's samples are not finite. Its training has diverged.")
+        return predictor.task.assemble(given, made)
+
+    def _resized(self, frames: int) -> Predictor:
+        """The predictor for clips of another length, if its matrix and its network allow that."""
+        if frames == self.task.frames:
+            return self.predictor
+        task = dataclasses.replace(self.task, frames=frames)
+        if task.length < 1:
+            raise InputError(f"A clip of {frames} frames is too short: none is left to generate.")
+        refusal = f"This model makes clips of {self.task.frames} frames, not {frames}: its"
+        if self.config.prior.matrix not in MATRICES:
+            raise InputError(f"{refusal} own matrix has that size.")
+        basis = make_prior(MATRICES[self.config.prior.matrix](task.length), alpha=0.0)
+        process = self.predictor.process.with_basis(basis.eigenvalues, basis.modes)
+        predictor = self.predictor.replace(task=task, process=process)
+        if differing_shapes(param_shapes(predictor, self.channels), self.params):
+            raise InputError(f"{refusal} network stacks the frames as channels.")
+        return predictor
+
+
+def make_predictor(
+    config: ConfigDict, process: Process | None = None, network: nn.Module | None = None
+) -> Predictor:
+    """What `config` describes, with `process` and `network` in place of its own if given."""
+    method, net = METHODS[config.method], config.network
+    task = TASKS[config.task.name](config.data.frames, config.task.scale, config.task.kernel)
+    if process is None:
+        process = method.make_process(task.length, **config.prior.to_dict())
+    if len(process.modes) != task.length:
+        raise InputError(
+            f"The prior couples {len(process.modes)} frames, but {config.task.name} with "
+            f"data.frames={task.frames} generates {task.length}."
+        )
+    if network is None:
+        if net.name not in NETWORKS:
+            raise InputError("This model has a network of your own. Pass it as network=...")
+        network = NETWORKS[net.name](net.widths, net.blocks, net.patch, net.attention)
+    return Predictor(
+        process=jax.device_get(process),
+        task=task,
+        network=network,
+        scaling=preconditioned if net.precondition else method.plain,
+        deviation=net.deviation,
+        from_noise=config.task.start == "noise",
+        noise_channels=config.task.noise_channels,
+        dtype=fastest_dtype() if net.dtype == "auto" else net.dtype,
+    )
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def init_params(predictor: Predictor, key: Array, shape: tuple[int, ...]) -> Params:
+    """Fresh weights for clips of `shape`, (frames, H, W, C)."""
+    return predictor.init(key, jnp.zeros((1, *shape)))
+
+
+def param_shapes(predictor: Predictor, channels: int) -> Params:
+    """The shapes that the weights must have."""
+    shape = (predictor.task.frames, 64, 64, channels)
+    return init_params.eval_shape(predictor, jax.random.key(0), shape)
+
+
+def _generate(
+    static: tuple[int, str, tuple[float, float] | None],
+    shared: tuple[Predictor, Params],
+    key_data: Array,
+    given: Array,
+) -> Array:
+    (steps, sampler, levels), (predictor, params) = static, shared
+    uniform = jnp.linspace(1, 0, steps + 1)
+    times = level_grid(predictor.process, steps, *levels) if levels else uniform
+    keys = jax.random.wrap_key_data(key_data)
+    made = predictor.generate(params, keys, pixels.to_signed(given), times, sampler)
+    return jnp.clip(made / 2 + 0.5, 0, 1)

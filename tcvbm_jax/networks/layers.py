@@ -1,0 +1,89 @@
+"""Layers that the networks share. All take [..., H, W, C]."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array
+
+
+class Linear(nn.Module):
+    """A dense layer on the last axis, as one plain matrix product: CPUs differentiate that best."""
+
+    features: int
+    zero: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        """[..., C] to [..., features], in the precision of `x`."""
+        kernel, bias = _weights(self, (x.shape[-1], self.features), self.zero, x)
+        return (x.reshape(-1, x.shape[-1]) @ kernel + bias[None]).reshape(*x.shape[:-1], -1)
+
+
+class Conv(nn.Module):
+    """A 3x3 convolution with zero padding."""
+
+    features: int
+    zero: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        """[..., H, W, C] to [..., H, W, features], in the precision of `x`."""
+        kernel, bias = _weights(self, (3, 3, x.shape[-1], self.features), self.zero, x)
+        images = x.reshape(-1, *x.shape[-3:])
+        y = (_convolve_on_cpu if jax.default_backend() == "cpu" else _convolve)(images, kernel)
+        return (y + bias[None, None, None]).reshape(*x.shape[:-1], -1)
+
+
+def fold_pixels(x: Array, k: int) -> Array:
+    """Moves each k x k block of pixels into the channels."""
+    return rearrange(x, "... (h i) (w j) c -> ... h w (i j c)", i=k, j=k)
+
+
+def unfold_pixels(x: Array, k: int) -> Array:
+    """The inverse of `fold_pixels`."""
+    return rearrange(x, "... h w (i j c) -> ... (h i) (w j) c", i=k, j=k)
+
+
+def pad_to_multiple(x: Array, k: int) -> Array:
+    """Repeats the last row and column until k divides the height and the width."""
+    extra = [(0, -size % k) for size in x.shape[-3:-1]]
+    return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + extra + [(0, 0)], "edge")
+
+
+def sinusoids(x: Array, frequencies: np.ndarray) -> Array:
+    """[batch] to [batch, 2 x frequencies]."""
+    angles = x[:, None] * frequencies[None]
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
+
+
+def _weights(
+    module: nn.Module, shape: tuple[int, ...], zero: bool, like: Array
+) -> tuple[Array, Array]:
+    init = nn.initializers.zeros if zero else nn.initializers.lecun_normal()
+    kernel = module.param("kernel", init, shape)
+    bias = module.param("bias", nn.initializers.zeros, shape[-1:])
+    return kernel.astype(like.dtype), bias.astype(like.dtype)
+
+
+def _convolve(x: Array, kernel: Array) -> Array:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+
+
+def _pull_back(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    """Both gradients as forward convolutions and matrix products. XLA's own are slow on a CPU."""
+    x, kernel = saved
+    height, width = x.shape[1:3]
+    wide = jnp.pad(x, ((0, 0), (0, 0), (1, 1), (0, 0)))
+    tall = jnp.pad(g, ((0, 0), (1, 1), (0, 0), (0, 0)))
+    columns = jnp.concatenate([wide[:, :, j : j + width] for j in (0, 1, 2)], -1)
+    rows = jnp.concatenate([tall[:, i : i + height] for i in (2, 1, 0)], -1)
+    products = columns.reshape(-1, columns.shape[-1]).T @ rows.reshape(-1, rows.shape[-1])
+    flipped = kernel[::-1, ::-1].swapaxes(2, 3)
+    return _convolve(g, flipped), rearrange(products, "(j c) (i o) -> i j c o", i=3, j=3)
+
+
+_convolve_on_cpu = jax.custom_vjp(_convolve)
+_convolve_on_cpu.defvjp(lambda x, kernel: (_convolve(x, kernel), (x, kernel)), _pull_back)

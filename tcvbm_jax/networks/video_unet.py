@@ -1,0 +1,93 @@
+"""The default network: a U-Net on patches, shared across frames, for any frame count and size."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array
+
+from tcvbm_jax.networks.inputs import Inputs
+from tcvbm_jax.networks.layers import (
+    Conv,
+    Linear,
+    fold_pixels,
+    pad_to_multiple,
+    sinusoids,
+    unfold_pixels,
+)
+
+HEAD_WIDTH = 32
+
+
+class Block(nn.Module):
+    """A convolution within each frame, then a mix of each frame with its two neighbours."""
+
+    @nn.compact
+    def __call__(self, h: Array, code: Array) -> Array:
+        """`h` is [batch, N, H, W, C], and `code` is [batch, D]."""
+        width, frames = h.shape[-1], h.shape[1]
+        scale, shift = jnp.split(Linear(2 * width, zero=True)(code)[:, None, None, None], 2, -1)
+        inner = nn.silu(Conv(width)(_normalise(h)) * (1 + scale) + shift)
+        padded = jnp.pad(inner, ((0, 0), (1, 1), (0, 0), (0, 0), (0, 0)))
+        neighbours = jnp.concatenate([padded[:, i : i + frames] for i in range(3)], -1)
+        return h + Linear(width, zero=True)(neighbours)
+
+
+class Attention(nn.Module):
+    """Self-attention over all places of all frames."""
+
+    @nn.compact
+    def __call__(self, h: Array) -> Array:
+        """`h` is [batch, N, H, W, C]."""
+        heads = max(1, h.shape[-1] // HEAD_WIDTH)
+        qkv = Linear(3 * heads * HEAD_WIDTH)(_normalise(h))
+        q, k, v = rearrange(qkv, "b n h w (s i d) -> s b (n h w) i d", s=3, i=heads)
+        mixed = nn.dot_product_attention(q, k, v).reshape(*h.shape[:-1], -1)
+        return h + Linear(h.shape[-1], zero=True)(mixed)
+
+
+class VideoUNet(nn.Module):
+    """Level i has `widths[i]` channels and `blocks[i]` blocks, at half the size of the one above.
+
+    Levels above the last run their blocks twice, on the way down and on the way up.
+    """
+
+    widths: tuple[int, ...]
+    blocks: tuple[int, ...]
+    patch: int
+    attention: bool
+
+    @nn.compact
+    def __call__(self, inputs: Inputs) -> Array:
+        """An array of the shape of `inputs.x`; zero before training."""
+        height, width, channels = inputs.x.shape[2:]
+        code = sinusoids(jnp.log(inputs.level), np.geomspace(0.15, 2.4, 8)).astype(inputs.x.dtype)
+        code = nn.silu(Linear(64)(code))
+        pixels = jnp.concatenate([inputs.x, inputs.guide, inputs.noise], -1)
+        pixels = pad_to_multiple(pixels, self.patch * 2 ** (len(self.widths) - 1))
+        patches = fold_pixels(pixels, self.patch)
+        h = self._level(Linear(self.widths[0])(patches), code, 0)
+        h = nn.silu(Linear(2 * self.widths[0])(jnp.concatenate([h, patches], -1)))
+        out = unfold_pixels(Linear(self.patch**2 * channels, zero=True)(h), self.patch)
+        return out[:, :, :height, :width]
+
+    @nn.nowrap
+    def _level(self, h: Array, code: Array, depth: int) -> Array:
+        last = depth == len(self.widths) - 1
+        for _ in range(self.blocks[depth]):
+            h = Block()(h, code)
+            if last and self.attention:
+                h = Attention()(h)
+        if last:
+            return h
+        below = self._level(Linear(self.widths[depth + 1])(fold_pixels(h, 2)), code, depth + 1)
+        h += unfold_pixels(Linear(4 * h.shape[-1])(below), 2)
+        for _ in range(self.blocks[depth]):
+            h = Block()(h, code)
+        return h
+
+
+def _normalise(h: Array) -> Array:
+    """Unit root mean square at each place, so that no place depends on the size of the frame."""
+    square = jnp.square(h.astype(jnp.float32)).mean(-1, keepdims=True)
+    return h * ((square + 1e-6) ** -0.5).astype(h.dtype)

@@ -1,0 +1,56 @@
+"""Pixels: uint8 or float in [0, 1] outside the model, and float in [−1, 1] inside it."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from tcvbm_jax.errors import InputError
+
+SLACK = 1e-3  # Rounding may leave floats this far outside [0, 1].
+
+
+def checked(pixels: ArrayLike, what: str) -> np.ndarray:
+    """The pixels as uint8 or float32, if they lie in the range of their type."""
+    x = np.asarray(pixels)
+    if x.dtype == np.uint8:
+        return x
+    if x.dtype.kind not in "biuf" and x.dtype != jnp.bfloat16:
+        raise InputError(f"{what} holds {x.dtype}, not pixels.")
+    whole = x.dtype.kind in "iu"
+    low, high = float(x.min()), float(x.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError(f"{what} holds NaN or infinite values.")
+    if low < -SLACK or high > (255 if whole else 1) + SLACK:
+        raise InputError(
+            f"{what} holds {x.dtype} values from {low:g} to {high:g}. "
+            "Pixels must be integers in the range 0 to 255, or floats in the range 0 to 1."
+        )
+    return x.astype(np.uint8) if whole else np.clip(x.astype(np.float32, copy=False), 0, 1)
+
+
+def checked_clips(clips: ArrayLike, what: str) -> np.ndarray:
+    """As `checked`, for an array that must be [batch, frames, H, W, C]."""
+    shape = np.shape(clips)
+    if len(shape) != 5 or 0 in shape:
+        raise InputError(
+            f"{what} must have shape [batch, frames, height, width, channels], but has {shape}."
+        )
+    return checked(clips, what)
+
+
+def to_unit(pixels: np.ndarray) -> np.ndarray:
+    """Checked pixels as float32 in [0, 1]."""
+    return pixels / np.float32(255) if pixels.dtype == np.uint8 else pixels
+
+
+def to_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Checked pixels as uint8."""
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)
+
+
+def to_signed(pixels: Array) -> Array:
+    """Checked pixels as float32 in [−1, 1]. Black and white are exactly −1 and 1."""
+    if pixels.dtype == jnp.uint8:
+        return jnp.where(pixels == 255, 1, pixels.astype(jnp.float32) / 127.5 - 1)
+    return 2 * pixels - 1

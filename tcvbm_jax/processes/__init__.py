@@ -1,0 +1,1 @@
+"""Gaussian processes on sequences, their bridges and their samplers: pure maths."""

@@ -1,0 +1,71 @@
+"""Gaussians on sequences [batch, N, ...] whose covariance across frames is U diag(v) Uᵀ."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+# Accelerators round float32 products to 10 bits unless told otherwise.
+EXACT = jax.lax.Precision.HIGHEST
+
+
+def fold(modes: Array, gains: Array) -> Array:
+    """U diag(gains) Uᵀ, [batch, N, N]. Equal gains give an exact multiple of the identity."""
+    floor = gains.min(-1, keepdims=True)
+    rest = jnp.einsum("nk,bk,mk->bnm", modes, gains - floor, modes, precision=EXACT)
+    return rest + floor[..., None] * jnp.eye(len(modes), dtype=rest.dtype)[None]
+
+
+def per_mode(modes: Array, gains: Array, x: Array) -> Array:
+    """Multiplies mode k of each sequence in `x` by `gains[:, k]`."""
+    flat = x.reshape(*x.shape[:2], -1)
+    return jnp.matmul(fold(modes, gains), flat, precision=EXACT).reshape(x.shape)
+
+
+def power(variance: Array, exponent: float) -> Array:
+    """Variance ** exponent, taken as 0, with a finite gradient, where the variance is 0."""
+    positive = variance > 0
+    return jnp.where(positive, jnp.where(positive, variance, 1) ** exponent, 0)
+
+
+def example_keys(key: Array, batch: int) -> Array:
+    """One key an example: `key` itself if it holds as many, else `fold_in(key, index)`."""
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    return key if key.ndim else jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(batch))
+
+
+def fold_in_each(keys: Array, data: Array | int) -> Array:
+    """A new key for each example."""
+    return jax.vmap(jax.random.fold_in, (0, None))(keys, data)
+
+
+def normal_like(key: Array, x: Array) -> Array:
+    """Standard noise of the shape of `x`. An example's noise depends on its own key alone."""
+    draw = jax.vmap(lambda key: jax.random.normal(key, x.shape[1:], x.dtype))
+    return draw(example_keys(key, len(x)))
+
+
+class Gaussian(NamedTuple):
+    """N(mean, U diag(variances) Uᵀ), independent across all trailing axes."""
+
+    mean: Array  # [batch, N, ...]
+    modes: Array  # [N, N]
+    variances: Array  # [batch, N]
+
+    def covariance(self) -> Array:
+        """The covariance across frames, [batch, N, N]."""
+        return fold(self.modes, self.variances)
+
+    def from_noise(self, z: Array) -> Array:
+        """Mean + Σ^½ z, with the symmetric root, for standard noise `z`."""
+        return self.mean + per_mode(self.modes, power(self.variances, 0.5), z)
+
+    def sample(self, key: Array) -> Array:
+        """One draw an example. `key` is one key, or one for each example."""
+        return self.from_noise(normal_like(key, self.mean))
+
+    def score(self, x: Array) -> Array:
+        """∇ log q(x) = Σ⁻¹ (mean − x), Eq. 8. It is 0 where the law is a point mass."""
+        return per_mode(self.modes, power(self.variances, -1.0), self.mean - x)

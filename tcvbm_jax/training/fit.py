@@ -1,0 +1,105 @@
+"""Takes a model from wherever its run folder left off to the end of its training."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from tcvbm_jax import storage
+from tcvbm_jax.config import differences
+from tcvbm_jax.data.source import Source
+from tcvbm_jax.devices import on_first_host
+from tcvbm_jax.errors import InputError
+from tcvbm_jax.model import Model
+from tcvbm_jax.training import checkpoints, history, loop, workdir
+from tcvbm_jax.training.objective import Objective
+from tcvbm_jax.training.optimizers import OPTIMIZERS, learning_rate
+from tcvbm_jax.training.step import initial_state, make_step
+from tcvbm_jax.trees import differing_shapes
+
+log = logging.getLogger(__name__)
+
+RESULTS = ("eval.json", "samples.png", "samples.gif")  # They describe the exported model.
+
+
+def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
+    """Trains a fresh `model` in a claimed `folder`, and returns it with its EMA weights."""
+    train = model.config.train
+    rate = learning_rate(train.learning_rate, train.steps, train.warmup, train.cooldown)
+    optimizer = OPTIMIZERS[train.optimizer](rate, train.weight_decay)
+    objective = Objective(
+        train.times == "uniform",
+        train.level_median,
+        train.level_spread,
+        train.end_share,
+        train.forgive_overshoot,
+    )
+    fresh = loop.Progress(initial_state(model.params, optimizer), np.zeros(4))
+    progress, inherited, reached = on_first_host(lambda: _resume(model, fresh, source, folder))
+    model = dataclasses.replace(model, trained_on=np.union1d(model.trained_on, inherited))
+
+    def averaged(progress: loop.Progress) -> Model:
+        return dataclasses.replace(model, params=progress.state.ema, step=int(progress.state.step))
+
+    def save(progress: loop.Progress) -> None:
+        now = averaged(progress)
+        if now.step >= reached:  # After a lost checkpoint, the export may be ahead of us.
+            for name in RESULTS:
+                (folder / name).unlink(missing_ok=True)
+            storage.save(now, folder / "model")
+        checkpoints.save(folder / "checkpoints", now.step, progress)
+
+    if progress.state.step == train.steps:  # Only sampling or evaluation keys can have changed.
+        on_first_host(lambda: storage.save(averaged(progress), folder / "model"))
+        return averaged(progress)
+    step = make_step(
+        model.predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
+    )
+    plan = loop.Plan(train.steps, train.batch_size, train.log_every, train.checkpoint_every, rate)
+    end = loop.run(step, progress, source, plan, lambda row: history.append(folder, row), save)
+    return averaged(end)
+
+
+def _resume(
+    model: Model, fresh: loop.Progress, source: Source, folder: Path
+) -> tuple[loop.Progress, np.ndarray, int]:
+    """Where to start, the clips that earlier training has seen, and the step last exported."""
+    config, parent = model.config, workdir.exported(folder, model)
+    reached = parent.step if parent else 0
+    restored = checkpoints.restore(folder / "checkpoints", fresh)
+    if config.train.init and not (restored and parent):
+        parent = _parent(model)
+        fresh = fresh._replace(state=fresh.state._replace(params=parent.params, ema=parent.params))
+    progress = restored or fresh
+    step = int(progress.state.step)
+    if max(step, reached) > config.train.steps:
+        raise InputError(
+            f"The run in {folder} has reached step {max(step, reached)}, but train.steps is "
+            f"{config.train.steps}. Raise it, or choose another --workdir."
+        )
+    workdir.describe(folder, config, source.fingerprint)
+    history.rewind(folder, step)
+    if step:
+        log.info("Resuming from step %d.", step)
+    return progress, (parent or model).trained_on, reached
+
+
+def _parent(model: Model) -> Model:
+    """The model that `train.init` names, if its weights mean the same in our network."""
+    name, custom = model.config.train.init, model.config.network.name == "custom"
+    parent = storage.load(name, model.predictor.network if custom else None)
+    flags = [
+        f"--config.{key}={str(value).replace(' ', '').strip('()')}"
+        for key, value in differences(parent.config, model.config).items()
+        if key.startswith("network.") and key != "network.dtype"
+    ]
+    if flags:
+        raise InputError(f"train.init={name} has another network. Add: {' '.join(flags)}")
+    if problem := differing_shapes(model.params, parent.params):
+        raise InputError(
+            f"train.init={name} is a model for {parent.config.task.name} on {parent.channels} "
+            f"channel(s), whose weights do not fit this run: {problem}."
+        )
+    return parent

@@ -1,0 +1,94 @@
+"""The run folder. It belongs to one config, one data set and one live process."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+import filelock
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from tcvbm_jax import storage
+from tcvbm_jax.config import differences, flatten
+from tcvbm_jax.errors import InputError
+from tcvbm_jax.files import PARTIAL, check_writable, writing
+from tcvbm_jax.model import Model
+from tcvbm_jax.processes.laws import transition
+from tcvbm_jax.processes.process import Process
+
+log = logging.getLogger(__name__)
+
+LOCK = ".lock"
+ANOTHER = "Choose another --workdir."
+
+
+def claim(folder: Path, config: ConfigDict, data: str, held: contextlib.ExitStack) -> None:
+    """Locks `folder` until `held` closes, if it is new or holds this very run.
+
+    `data` is the fingerprint of the clips. The lock ends with the process, however that ends.
+    """
+    _check_owner(folder, config, data)
+    check_writable(folder)
+    with writing(folder / LOCK):
+        try:
+            held.enter_context(filelock.FileLock(folder / LOCK, blocking=False))
+        except filelock.Timeout:
+            raise InputError(
+                f"{folder} is in use by another process, which holds its lock."
+            ) from None
+    _check_owner(folder, config, data)  # Another process may have come and gone meanwhile.
+    for leftover in (*folder.glob(f".*{PARTIAL}"), *folder.glob(f"model/.*{PARTIAL}")):
+        leftover.unlink()
+
+
+def describe(folder: Path, config: ConfigDict, data: str) -> None:
+    """Writes the run's config.json."""
+    storage.write_config(folder, config, devices=jax.device_count(), data_fingerprint=data)
+
+
+def exported(folder: Path, model: Model) -> Model | None:
+    """The model that the run has exported so far, which must have the prior of `model`."""
+    if not (folder / "model" / "weights.safetensors").exists():
+        return None
+    try:
+        previous = storage.load(folder / "model", model.predictor.network)
+    except InputError as error:
+        log.warning("%s It will be written again.", error)
+        return None
+    if not np.allclose(_trace(previous.predictor.process), _trace(model.predictor.process), 1e-3):
+        raise InputError(
+            f"{folder} holds a run with another prior: the values of prior.matrix or "
+            f"prior.schedule have changed. {ANOTHER}"
+        )
+    return previous
+
+
+def _check_owner(folder: Path, config: ConfigDict, data: str) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a run folder. {ANOTHER}")
+    contents = sorted(x.name for x in folder.glob("*") if x.name != LOCK and x.suffix != PARTIAL)
+    if not contents:
+        return
+    stored, record = storage.read_config(folder) if "config.json" in contents else (config, {})
+    if "data_fingerprint" not in record:
+        raise InputError(f"{folder} is not a run folder, and holds {contents[0]}. {ANOTHER}")
+    if changed := differences(config, stored):
+        was = flatten(stored)
+        listed = "; ".join(f"{k} is {was[k]!r} there and {v!r} here" for k, v in changed.items())
+        raise InputError(f"{folder} holds a run with another config: {listed}. {ANOTHER}")
+    if record["data_fingerprint"] != data:
+        raise InputError(
+            f"The data in {config.data.path} has changed since the run in {folder} began. "
+            f"{ANOTHER} To go on from its weights, set train.init={folder}."
+        )
+
+
+@jax.jit
+def _trace(process: Process) -> jax.Array:
+    """Numbers that tell priors apart, but not the bases that two machines may find for one A."""
+    times = np.linspace(0.125, 1, 8)
+    law = transition(process, jnp.zeros((8, len(process.modes))), times)
+    covariance = law.covariance()
+    return covariance + covariance.max((1, 2), keepdims=True)

@@ -1,0 +1,67 @@
+"""Refuses a config whose values cannot work, before any work is done."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from tcvbm_jax.config import flatten
+from tcvbm_jax.errors import InputError, choose
+from tcvbm_jax.methods import METHODS
+from tcvbm_jax.networks import NETWORKS
+from tcvbm_jax.processes.samplers import SAMPLERS
+from tcvbm_jax.tasks import KERNELS, TASKS
+
+CHOICES = {
+    "method": METHODS,
+    "task.name": TASKS,
+    "task.kernel": KERNELS,
+    "network.name": (*NETWORKS, "custom"),
+    "network.dtype": ("auto", "float32", "bfloat16"),
+    "train.optimizer": ("muon", "adamw"),
+    "train.times": ("levels", "uniform"),
+    "sample.times": ("levels", "uniform"),
+    "sample.sampler": (*SAMPLERS, ""),
+}
+
+RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
+    (
+        "positive",
+        lambda x: x > 0,
+        "task.scale prior.epsilon data.frames data.validation network.patch network.deviation "
+        "train.steps train.batch_size train.accumulate train.learning_rate train.level_median "
+        "train.level_spread train.log_every train.checkpoint_every sample.steps "
+        "sample.level_high sample.level_low eval.clips",
+    ),
+    (
+        "at least 0",
+        lambda x: x >= 0,
+        "task.noise_channels prior.alpha train.weight_decay train.warmup",
+    ),
+    ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown"),
+    ("at least 0 and under 2^32", lambda x: 0 <= x < 2**32, "seed"),
+    ("positive numbers", lambda x: min(x, default=0) > 0, "network.widths network.blocks"),
+]
+
+
+def validate(config: ConfigDict) -> None:
+    """Raises an `InputError` that names the first key at fault."""
+    flat = flatten(config)
+    for key, choices in CHOICES.items():
+        choose(dict.fromkeys(choices), flat[key], key)
+    for wanted, holds, keys in RANGES:
+        for key in keys.split():
+            if not holds(flat[key]):
+                raise InputError(f"{key} must be {wanted}, but is {flat[key]}.")
+    task = TASKS[config.task.name]
+    choose(dict.fromkeys(["noise", task.guess_name]), config.task.start, "task.start")
+    if config.data.frames <= task.lead + task.trail:
+        raise InputError(
+            f"data.frames is {config.data.frames}, which is too short: "
+            f"{config.task.name} needs at least {task.lead + task.trail + 1}."
+        )
+    if len(config.network.widths) != len(config.network.blocks):
+        raise InputError("network.widths and network.blocks must be of the same length.")
+    if config.sample.level_high < config.sample.level_low:
+        raise InputError("sample.level_high must be at least sample.level_low.")

@@ -1,0 +1,44 @@
+import os
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import tcvbm_jax as tc
+from tcvbm_jax import runtime
+from tests.helpers import drifting_clips, tiny
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """The tests and the commands that they start share compilations, away from the user's cache."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+    runtime.cache_compilations()
+
+
+@pytest.fixture(scope="session")
+def clips_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "clips.npy"
+    np.save(path, drifting_clips(40))
+    return path
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, clips_file):
+    """A finished tiny run, not to be changed: its config, its folder and its model."""
+    config, folder = tiny(clips_file), tmp_path_factory.mktemp("finished") / "run"
+    return config, folder, tc.train(config, folder)
+
+
+@pytest.fixture
+def copied(finished, tmp_path):
+    """The folder of a copy of that run."""
+    return shutil.copytree(finished[1], tmp_path / "run")

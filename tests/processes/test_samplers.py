@@ -1,0 +1,84 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import tcvbm_jax as tc
+from tcvbm_jax.processes.diffusion import make_diffusion
+from tcvbm_jax.processes.laws import marginal
+from tcvbm_jax.processes.levels import level_grid, noise_level
+from tcvbm_jax.processes.samplers import Path, implicit
+from tests.helpers import FIXTURES
+from tests.processes import oracle
+
+
+@pytest.mark.parametrize("sampler", ["ancestral", "implicit"])
+def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
+    A, eye, steps, count = tc.laplacian(3), np.eye(3), 400, 40_000
+    mean, x_end, b = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]
+    covariance = np.array([[0.3, 0.2, 0.0], [0.2, 0.4, -0.1], [0.0, -0.1, 0.2]])
+    times = np.cos(np.linspace(0, np.pi / 2, steps + 1)) ** 2
+    # E[X_0 | X_t] = offset + gain X_t, from the oracle's bridge.
+    gains, offsets = [0 * eye], [mean]
+    for t in times[1:-1]:
+        centre, noise = oracle.bridge(A, 1, 1, None, np.hstack([mean, mean + eye]), x_end, t, 1, b)
+        slope = centre[:, 1:] - centre[:, :1]
+        gains.append(covariance @ slope.T @ np.linalg.inv(slope @ covariance @ slope.T + noise))
+        offsets.append(mean - gains[-1] @ centre[:, :1])
+
+    def predict_x0(x, t):
+        index = abs(times[:-1] - t[0]).argmin()
+        return (jnp.array(offsets)[index] + jnp.array(gains)[index] @ x[0])[None]
+
+    x_end, b = (np.tile(np.float32(x), (1, 1, count)) for x in (x_end, b))
+    x = tc.sample(jax.random.key(0), tc.make_prior(A, 1), predict_x0, x_end, times, b, sampler)[0]
+    np.testing.assert_allclose(x.mean(1), mean[:, 0], atol=0.012)
+    np.testing.assert_allclose(np.cov(x), covariance, atol=0.015)
+
+
+def test_the_sampler_is_traced_once_and_ends_on_the_prediction():
+    chex.clear_trace_counter()
+
+    @chex.assert_max_traces(n=1)
+    def predict_x0(x, t):
+        chex.assert_shape(t, (2,))
+        return jnp.full_like(x, 0.25)
+
+    run = jax.jit(lambda key, prior, x: tc.sample(key, prior, predict_x0, x, np.linspace(1, 0, 50)))
+    for seed in range(2):
+        prior = tc.make_prior(tc.laplacian(4), 1 + seed, 1 + seed)
+        np.testing.assert_array_equal(run(jax.random.key(seed), prior, jnp.ones((2, 4, 3))), 0.25)
+
+
+@pytest.mark.parametrize("times", [[0.0, 1.0], [1.0], [2.0, 0.0]])
+def test_times_must_fall(times):
+    with pytest.raises(tc.InputError, match="times must"):
+        tc.sample(jax.random.key(0), tc.make_prior([[0]]), None, jnp.ones((1, 1)), times)
+
+
+def test_ddpm_and_ddim_steps_match_diffusers():
+    """benchmarks/record_diffusers.py recorded these steps."""
+    record, process = np.load(FIXTURES / "diffusers_steps.npz"), make_diffusion(3)
+    x, x0, z = record["x"], record["x0"], record["z"]
+    t, t_next = record["t"], record["t_next"]
+    noisy = tc.transition(process, x0, t).from_noise(z)
+    ddpm = tc.bridge(process, x0, x, t_next, t).from_noise(z)
+    ddim = implicit(jax.random.key(0), Path(process, x, None), x, x0, t, t_next)
+    for name, ours in {"noisy": noisy, "ddpm": ddpm, "ddim": ddim}.items():
+        np.testing.assert_allclose(ours, record[name], atol=2e-4, err_msg=name)
+
+
+def test_levels_are_those_of_a_brownian_bridge():
+    times = level_grid(tc.make_prior(tc.laplacian(4), 0.1, 0), 4, 4.0, 0.25)
+    squares = np.array([4, 1, 0.25]) ** 2
+    np.testing.assert_allclose(times, [1, *(squares / (squares + 0.1)), 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("alpha", [1, 10, 100, None])
+def test_a_grid_has_the_levels_asked_for(alpha):
+    process = make_diffusion(8) if alpha is None else tc.make_prior(tc.laplacian(8), 0.1, alpha)
+    times = level_grid(process, 20, 60, 0.1)
+    assert (np.diff(times) < 0).all()
+    levels = noise_level(marginal(process, jnp.zeros((19, 8)), times[1:-1]))
+    np.testing.assert_allclose(levels, np.geomspace(60, 0.1, 19), rtol=0.02)

@@ -1,0 +1,173 @@
+"""Real processes: killed, signalled, short of disk, and spread over devices and hosts."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import time
+
+import jax
+import numpy as np
+import pytest
+
+import tcvbm_jax as tc
+from tcvbm_jax.model import init_params
+from tests.helpers import ROOT, finish, logged, start, tiny, tiny_flags, vector, weight_bytes
+
+KILLS = int(os.environ.get("TCVBM_KILLS", "3"))
+LONG = {"train__steps": 60 * max(KILLS, 10), "train__checkpoint_every": 20, "train__log_every": 7}
+
+
+@pytest.fixture(scope="module")
+def left_alone(tmp_path_factory, clips_file):
+    folder = tmp_path_factory.mktemp("left_alone")
+    tc.train(tiny(clips_file, **LONG), folder)
+    return folder
+
+
+def wait_for(process, condition):
+    deadline = time.time() + 200
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.time() < deadline
+        time.sleep(0.002)
+
+
+def wait_for_a_new_step(process, folder):
+    """Resuming may first drop rows, so only a step beyond all earlier ones counts."""
+    before = max(logged(folder), default=(0,))[0]
+    wait_for(process, lambda: max(logged(folder), default=(0,))[0] > before)
+
+
+def assert_same_run(folder, other):
+    assert weight_bytes(folder) == weight_bytes(other)
+    assert logged(folder) == logged(other)
+    assert not [*folder.rglob("*.partial"), *folder.rglob("*tmp*"), *folder.glob("damaged*")]
+
+
+def test_a_run_killed_again_and_again_ends_bit_identical(tmp_path, clips_file, left_alone):
+    flags, rng = tiny_flags(clips_file, tmp_path, **LONG), np.random.default_rng(0)
+    for kill in range(KILLS):
+        process = start(*flags)
+        wait_for_a_new_step(process, tmp_path)
+        if kill % 2:  # During a save.
+            stale = set(tmp_path.glob("checkpoints/*tmp*"))
+            wait_for(process, lambda stale=stale: set(tmp_path.glob("checkpoints/*tmp*")) - stale)
+        time.sleep(rng.uniform(0, 0.03 if kill % 2 else 0.3))
+        process.kill()
+        finish(process, -signal.SIGKILL)
+    finish(start(*flags))
+    assert_same_run(tmp_path, left_alone)
+
+
+def test_sigterm_and_ctrl_c_save_and_a_second_process_is_refused(tmp_path, clips_file, left_alone):
+    config = tiny(clips_file, **LONG)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        process = start(*tiny_flags(clips_file, tmp_path, **LONG))
+        wait_for_a_new_step(process, tmp_path)
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(tc.InputError, match="another process"):
+            tc.train(config, tmp_path)
+        process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
+        output, step = finish(process, 128 + number), tc.load(tmp_path).step
+        assert f"Saved step {step}." in output
+        assert (tmp_path / "checkpoints" / str(step)).is_dir()
+    tc.train(config, tmp_path)
+    assert_same_run(tmp_path, left_alone)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Linux only")
+@pytest.mark.parametrize(("room", "failing"), [(0.5, "weights.safetensors"), (1.1, "checkpoint")])
+def test_a_full_disk_gets_a_message_and_loses_nothing(finished, copied, clips_file, room, failing):
+    """A limit on the size of files makes writes fail as a full disk does."""
+    shutil.rmtree(copied / "checkpoints" / "30")
+    limit, process = int(room * len(weight_bytes(copied))), start(*tiny_flags(clips_file, copied))
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    (message,) = (line for line in finish(process, 1).splitlines() if line.startswith("Error"))
+    assert "Cannot write" in message and failing in message and "too large" in message
+    tc.train(finished[0], copied)
+    assert_same_run(copied, finished[1])
+
+
+def assert_agrees(folder, finished):
+    config, reference, model = finished
+    key = jax.random.split(jax.random.key(config.seed))[0]
+    trained = vector(model.params) - vector(init_params(model.predictor, key, (4, 16, 16, 1)))
+    assert np.linalg.norm(
+        vector(tc.load(folder).params) - vector(model.params)
+    ) < 0.01 * np.linalg.norm(trained)
+    psnr, wanted = (json.loads((x / "eval.json").read_text())["psnr"] for x in (folder, reference))
+    assert psnr == pytest.approx(wanted, abs=0.01)
+    np.testing.assert_allclose(logged(folder), logged(reference), rtol=1e-3)
+
+
+def test_accumulation_trains_the_same_model(finished, tmp_path, clips_file):
+    tc.train(tiny(clips_file, train__accumulate=4), tmp_path)
+    assert_agrees(tmp_path, finished)
+
+
+def test_four_devices_train_the_same_model_and_one_device_resumes_it(
+    finished, tmp_path, clips_file
+):
+    finish(start(*tiny_flags(clips_file, tmp_path), devices=4))
+    assert json.loads((tmp_path / "config.json").read_text())["devices"] == 4
+    assert_agrees(tmp_path, finished)
+    shutil.rmtree(tmp_path / "checkpoints" / "30")
+    tc.train(finished[0], tmp_path)
+    assert_agrees(tmp_path, finished)
+
+
+def test_a_batch_that_the_devices_do_not_divide_is_refused(tmp_path, clips_file):
+    assert "among 3 device(s)" in finish(start(*tiny_flags(clips_file, tmp_path), devices=3), 1)
+
+
+def two_hosts(clips_file, folder, **overrides):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        flags = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--hosts=2"]
+    # The second host is given a folder of its own, to show that it never writes.
+    return [
+        start(*tiny_flags(clips_file, path, **overrides), *flags, f"--host={host}")
+        for host, path in enumerate((folder, folder.with_name("unused")))
+    ]
+
+
+def test_two_hosts_train_the_same_model_stop_together_and_fail_together(
+    finished, tmp_path, clips_file
+):
+    folder = tmp_path / "run"
+    for process in two_hosts(clips_file, folder):
+        finish(process)
+    assert_agrees(folder, finished)
+    for process in two_hosts(clips_file, folder, seed=1):
+        assert "seed is 0 there" in finish(process, 1)
+    hosts = two_hosts(clips_file, folder, train__steps=10**6)
+    wait_for_a_new_step(hosts[0], folder)
+    hosts[1].terminate()
+    outputs = [finish(process, 128 + signal.SIGTERM) for process in hosts]
+    assert f"Saved step {tc.load(folder).step}." in outputs[0]
+    assert not (tmp_path / "unused").exists()
+
+
+def test_the_slurm_launcher_gives_each_task_its_place(tmp_path):
+    """Stand-ins for Slurm's commands and for Python print what they are given."""
+    scripts = {
+        "scontrol": "printf 'node7\\nnode8\\n'",
+        "srun": 'shift; for i in 0 1; do SLURM_PROCID=$i "$@"; done',
+        "python": "printf '[%s]' \"$@\"; echo",
+    }
+    for name, body in scripts.items():
+        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    job = {"SLURM_JOB_NODELIST": "node[7-8]", "SLURM_JOB_ID": "5", "SLURM_JOB_NUM_NODES": "2"}
+    env = os.environ | job | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHON": "python"}
+    output = subprocess.check_output(
+        [ROOT / "launch" / "slurm.sh", "--workdir=a b"], env=env, text=True
+    )
+    assert output.splitlines() == [
+        f"[-m][tcvbm_jax.main][--coordinator=node7:20005][--hosts=2][--host={i}][--workdir=a b]"
+        for i in (0, 1)
+    ]
