@@ -150,7 +150,7 @@ def get_config(name: str, overrides: Settings | None = None) -> ConfigDict:
     file, colon, preset = name.rpartition(":")
     if not colon or preset.endswith(".py"):
         file, preset = name, ""
-    path = _find(file)
+    path, preset = _find(file), (overrides or {}).get("preset", preset)
     try:
         make = runpy.run_path(str(path))["get_config"]
         config = make(preset) if preset else make()

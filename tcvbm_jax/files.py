@@ -74,13 +74,14 @@ def write_json(path: Path, value: Any) -> None:
 @contextlib.contextmanager
 def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     """Turns a missing or damaged file into a message that names it."""
+    unreadable: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *damage)
     try:
         yield
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist.") from error
-    except (OSError, ValueError, EOFError, *damage) as error:
+    except unreadable as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 

@@ -1,7 +1,7 @@
 """Models on disk: weights.safetensors and config.json. Neither can hold code."""
 
-import importlib.metadata
 import os
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,8 @@ PACKAGES = ("tcvbm-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 
 def write_config(folder: Path, config: ConfigDict, **facts: Any) -> None:
     """Writes config.json: the config, then `facts`, the package versions and the format."""
-    versions = {name: importlib.metadata.version(name) for name in PACKAGES}
+    installed = (next(iter(metadata.distributions(name=name)), None) for name in PACKAGES)
+    versions = {found.name: found.version for found in installed if found}
     record = {**config.to_dict(), **facts, "versions": versions, "format_version": FORMAT_VERSION}
     write_json(folder / "config.json", record)
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -79,6 +79,7 @@ def execute(plan: Plan, folder: Path) -> Path:
     for index, (workdir, config) in enumerate(plan.runs.items(), 1):
         log.info("Run %d of %d: %s", index, len(plan.runs), workdir.name)
         train(config, workdir)
+        jax.clear_caches()  # Compiled programs would otherwise pile up.
     return on_first_host(lambda: report.write([_table(plan, n) for n in plan.tables], folder))
 
 
@@ -118,4 +119,5 @@ def _forward_teraflops(config: ConfigDict) -> float:
     clips = jax.ShapeDtypeStruct((1, config.data.frames, 64, 64, 1), "float32")
     with jax.default_device(jax.local_devices(backend="cpu")[0]):
         lowered = jax.jit(forward).lower(param_shapes(predictor, 1), clips)
-    return lowered.cost_analysis()["flops"] / 1e12
+    cost: Any = lowered.cost_analysis()
+    return cost["flops"] / 1e12

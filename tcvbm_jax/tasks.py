@@ -5,7 +5,7 @@ Clips are [batch, frames, H, W, C]. Pixels are in [−1, 1].
 
 import abc
 import dataclasses
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array
 
 from tcvbm_jax.errors import InputError
+
+Clips = TypeVar("Clips", Array, np.ndarray)
 
 KERNELS = ("linear", "cubic", "lanczos3", "nearest")
 
@@ -53,7 +55,7 @@ class Task(abc.ABC):
     def context(self, given: Array) -> Context:
         """What the process and the network take from the given frames."""
 
-    def trim(self, clips: Array) -> Array:
+    def trim(self, clips: Clips) -> Clips:
         """The part of each frame that the task can use."""
         return clips
 
@@ -118,7 +120,7 @@ class SuperResolution(Task):
         guess = _resize(given, height * self.scale, width * self.scale, "cubic")
         return Context(guess, guess[:, :0], guess, guess, None)
 
-    def trim(self, clips: Array) -> Array:
+    def trim(self, clips: Clips) -> Clips:
         """Drops the last rows and columns, down to a multiple of `scale`."""
         height, width = (size - size % self.scale for size in clips.shape[2:4])
         if not height or not width:

@@ -1,6 +1,6 @@
 """Refuses a config whose values cannot work, before any work is done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -12,7 +12,7 @@ from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.processes.samplers import SAMPLERS
 from tcvbm_jax.tasks import KERNELS, TASKS
 
-CHOICES = {
+CHOICES: dict[str, Iterable[str]] = {
     "method": METHODS,
     "task.name": TASKS,
     "task.kernel": KERNELS,

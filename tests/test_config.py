@@ -38,6 +38,10 @@ def test_the_paper_preset_is_appendix_b(task):
     assert wanted.items() <= flatten(tc.get_config(f"{task}:paper")).items()
 
 
+def test_overriding_the_preset_picks_it():
+    assert tc.get_config("vsr", {"preset": "smoke"}) == tc.get_config("vsr:smoke")
+
+
 def test_text_is_read_as_the_type_of_the_key():
     overrides = {
         "train.steps": "1e3",

@@ -10,6 +10,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tcvbm_jax as tc
+from tcvbm_jax.data import open_source
 from tcvbm_jax.data.moving_mnist import digits, render
 from tests.helpers import drifting_clips, logged, tiny, vector
 
@@ -43,8 +44,7 @@ def test_the_run_folder_is_whole(finished):
 
 def test_the_scores_are_those_of_the_generated_frames_of_held_out_clips(finished, clips_file):
     _, folder, model = finished
-    held_out = np.sort(np.random.default_rng(0).permutation(40)[:4])
-    truth = np.load(clips_file)[held_out, :4]
+    truth = open_source(str(clips_file), "", 4, 500, 0).unseen(4, model.trained_on)
     made = model.generate(jax.random.key(0), truth[:, [0, -1]])
     fade = np.linspace(truth[:, 0] / 255, truth[:, -1] / 255, 4, axis=1)
     found = scores(folder)

@@ -30,7 +30,9 @@ class StoredClips:
                 f"data.frames is {frames}. If the axes were misread, set data.layout."
             )
         self._hashes, self.fingerprint = self._survey(count)
-        order = np.random.default_rng(seed).permutation(count)
+        # The split follows the clips' contents, so it outlasts a change in their order.
+        shuffle = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
+        order = np.argsort(self._hashes * shuffle)
         held_out = self._hashes[order[: min(validation, max(1, count // 10))]]
         self._training = np.flatnonzero(~np.isin(self._hashes, held_out))
 
@@ -54,7 +56,10 @@ class StoredClips:
         """The first frames of the first sequences that the model has not seen."""
         indices = self._unseen(count, trained_on)
         if not len(indices):
-            raise InputError(f"The model has trained on every clip in {self.name}.")
+            raise InputError(
+                f"The model has trained on every clip in {self.name}, so none is left to score. "
+                "To fine-tune on the same clips, keep the first run's seed."
+            )
         return self._windows(indices, 0)
 
     def others(self, count: int, trained_on: np.ndarray) -> tuple[np.ndarray, str] | None:

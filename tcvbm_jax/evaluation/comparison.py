@@ -41,8 +41,8 @@ class Row(NamedTuple):
 
     def figure(self, metric: str) -> Figure | None:
         """The mean and the sample deviation over the runs, if every one has this score."""
-        values = [run.scores.get(metric) for run in self.runs]
-        if None in values:
+        values = [run.scores[metric] for run in self.runs if metric in run.scores]
+        if len(values) < len(self.runs):
             return None
         return Figure(statistics.mean(values), statistics.stdev(values) if values[1:] else None)
 

@@ -55,10 +55,12 @@ class Convolution(struct.PyTreeNode):
         pads = [(margin, margin + -size % m) for size in x.shape[:2]]
         rows, columns = (np.arange(n)[:, None] + m * np.arange(count) for count in counts)
         tiles = jnp.pad(x, [*pads, (0, 0), (0, 0)])[rows[:, None, :, None], columns[None, :, None]]
-        spread = (np.kron(b, b).astype(np.float32) @ tiles.reshape(n * n, -1)).reshape(tiles.shape)
+        spread = (jnp.asarray(np.kron(b, b), x.dtype) @ tiles.reshape(n * n, -1)).reshape(
+            tiles.shape
+        )
         spread = rearrange(self._with_neighbours(spread), "a b h w i c -> (a b) (h w i) c")
         products = spread @ rearrange(self.kernel, "a b c o -> (a b) c o")
-        y = np.kron(a, a).astype(np.float32) @ products.reshape(n * n, -1)
+        y = jnp.asarray(np.kron(a, a), x.dtype) @ products.reshape(n * n, -1)
         y = rearrange(y.reshape(m, m, *counts, x.shape[2], -1), "a b h w i o -> (h a) (w b) i o")
         return y[: x.shape[0], : x.shape[1]]
 

@@ -170,16 +170,16 @@ def _i3d(tensors: Tensors, kernels: Tensors) -> weights.Layers:
         return [tensors[name].ravel() for name in names]
 
     shifts, means, variances = in_order("bias"), in_order("mean"), in_order("var")
-    scales = in_order("weight", "scale") or [np.ones(1)] * len(shifts)
+    scales = in_order("weight", "scale") or [np.ones(1, np.float32)] * len(shifts)
     hidden = [kernel for name, kernel in kernels.items() if name != logits]
     layers = []
     for kernel, scale, shift, mean, var in zip(
         hidden, scales, shifts, means, variances, strict=True
     ):
         gain = scale / np.sqrt(var + 1e-3)
-        layers.append((np.float32(kernel * gain), np.float32(shift - mean * gain)))
+        layers.append((kernel * gain, shift - mean * gain))
     layers.append((kernels[logits], tensors[_bias_name(logits)]))
-    clips = np.uint8([0, 255]).reshape(2, 1, 1, 1, 1) * np.ones((10, 64, 64, 1), np.uint8)
+    clips = np.stack([np.full((10, 64, 64, 1), grey, np.uint8) for grey in (0, 255)])
     black, white = fvd.features(weights.Layers(layers), clips)
     distance = np.square(black - white).sum()
     if not abs(distance / BLACK_TO_WHITE - 1) < 0.005:

@@ -50,7 +50,7 @@ def frechet(a: np.ndarray, b: np.ndarray) -> float:
     accurate when there are fewer rows than columns, where a matrix square root does not.
     """
     a, b = a.astype(np.float64), b.astype(np.float64)
-    ra, rb = (np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), "r") for x in (a, b))
+    ra, rb = (np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1)).R for x in (a, b))
     spread = np.square(ra).sum() + np.square(rb).sum() - 2 * np.linalg.norm(ra @ rb.T, "nuc")
     return float(np.square(a.mean(0) - b.mean(0)).sum() + max(spread, 0))
 

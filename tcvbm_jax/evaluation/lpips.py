@@ -19,7 +19,7 @@ from tcvbm_jax.evaluation import weights
 from tcvbm_jax.evaluation.convolution import Convolution, convolve, max_pool
 from tcvbm_jax.evaluation.pixel_metrics import paired
 
-SHIFT, SCALE = np.float32([-0.030, -0.088, -0.188]), np.float32([0.458, 0.448, 0.450])
+SHIFT, SCALE = np.array([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]], np.float32)
 
 
 class Backbone(NamedTuple):

@@ -108,8 +108,9 @@ def _csv(tables: list[Table]) -> str:
 def _html(tables: list[Table]) -> str:
     source = (resources.files(__package__) / "report.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    helpers = {"grid": _grid, "curves": _curves, "gif": _gif}
-    return template.render(title=MARK, caveat=CAVEAT, tables=tables, **helpers)
+    return template.render(
+        title=MARK, caveat=CAVEAT, tables=tables, grid=_grid, curves=_curves, gif=_gif
+    )
 
 
 def _gif(run: Run) -> str:

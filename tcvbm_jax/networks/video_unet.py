@@ -17,6 +17,7 @@ from tcvbm_jax.networks.layers import (
 )
 
 HEAD_WIDTH = 32
+WINDOW = 4  # The side of an attention window. With the shipped configs, that is 64 pixels.
 
 
 class Block(nn.Module):
@@ -34,16 +35,19 @@ class Block(nn.Module):
 
 
 class Attention(nn.Module):
-    """Self-attention over all places of all frames."""
+    """Self-attention across all frames, within square windows, so its cost is linear in area."""
 
     @nn.compact
     def __call__(self, h: Array) -> Array:
         """`h` is [batch, N, H, W, C]."""
-        heads = max(1, h.shape[-1] // HEAD_WIDTH)
-        qkv = Linear(3 * heads * HEAD_WIDTH)(_normalise(h))
-        q, k, v = rearrange(qkv, "b n h w (s i d) -> s b (n h w) i d", s=3, i=heads)
-        mixed = nn.dot_product_attention(q, k, v).reshape(*h.shape[:-1], -1)
-        return h + Linear(h.shape[-1], zero=True)(mixed)
+        _, frames, height, width, channels = h.shape
+        heads, side = max(1, channels // HEAD_WIDTH), min(WINDOW, max(height, width))
+        qkv = pad_to_multiple(Linear(3 * heads * HEAD_WIDTH)(_normalise(h)), side)
+        sizes = {"n": frames, "y": side, "x": side, "i": heads}
+        q, k, v = rearrange(qkv, "b n (h y) (w x) (s i d) -> s b h w (n y x) i d", s=3, **sizes)
+        mixed = nn.dot_product_attention(q, k, v)
+        mixed = rearrange(mixed, "b h w (n y x) i d -> b n (h y) (w x) (i d)", **sizes)
+        return h + Linear(channels, zero=True)(mixed[:, :, :height, :width])
 
 
 class VideoUNet(nn.Module):

@@ -71,6 +71,7 @@ def _resume(
     restored = checkpoints.restore(folder / "checkpoints", fresh)
     if config.train.init and not (restored and parent):
         parent = _parent(model)
+        source.unseen(1, np.union1d(model.trained_on, parent.trained_on))  # Fails now, if at all.
         fresh = fresh._replace(state=fresh.state._replace(params=parent.params, ema=parent.params))
     progress = restored or fresh
     step = int(progress.state.step)

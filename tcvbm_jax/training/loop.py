@@ -1,5 +1,6 @@
 """The training loop: steps, the log, saving, and stopping."""
 
+import functools
 import logging
 import time
 from collections.abc import Callable
@@ -70,13 +71,13 @@ def run(
             tally += [report.loss, report.gradient_norm, 1, 0] if report.applied else [0, 0, 0, 1]
             if done % plan.log_every == 0 or done == plan.steps:
                 row = _row(done, tally, float(plan.rate(done - 1)))
-                on_first_host(lambda row=row: record(row))
+                on_first_host(functools.partial(record, row))
                 bar.set_postfix(loss=row["loss"], refresh=False)
                 tally[:] = 0
             due = done % plan.checkpoint_every == 0 and not streak
             if due or report.stop_signal or done == plan.steps:
                 progress = Progress(jax.tree.map(np.array, state), tally.copy())
-                on_first_host(lambda progress=progress: save(progress))
+                on_first_host(functools.partial(save, progress))
             if report.stop_signal:
                 bar.close()
                 log.warning("Saved step %d. Run the same command to go on.", done)

@@ -68,7 +68,7 @@ def exported(folder: Path, model: Model) -> Model | None:
 def _check_owner(folder: Path, config: ConfigDict, data: str) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a run folder. {ANOTHER}")
-    contents = sorted(x.name for x in folder.glob("*") if x.name != LOCK and x.suffix != PARTIAL)
+    contents = sorted(x.name for x in folder.glob("*") if not x.name.startswith("."))
     if not contents:
         return
     stored, record = storage.read_config(folder) if "config.json" in contents else (config, {})

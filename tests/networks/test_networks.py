@@ -38,6 +38,14 @@ def test_one_set_of_weights_takes_any_frame_count_and_size():
         assert jax.eval_shape(network.apply, variables, inputs(shape)).shape == shape
 
 
+def test_the_cost_is_linear_in_the_area_of_a_frame():
+    network = NETWORKS["video_unet"]((32,), (1,), 4, True)
+    shapes = [jax.eval_shape(lambda n=n: inputs((1, 4, n, n, 1))) for n in (64, 640)]
+    variables = jax.eval_shape(network.init, jax.random.key(0), shapes[0])
+    small, large = (jax.jit(network.apply).lower(variables, x).cost_analysis() for x in shapes)
+    assert large["flops"] < 110 * small["flops"]
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_bfloat16_keeps_float32_weights_and_nearly_the_same_output(name):
     network, full = NETWORKS[name]((32, 32), (1, 1), 2, True), inputs((2, 3, 9, 8, 1))

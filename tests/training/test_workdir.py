@@ -147,6 +147,11 @@ def test_fine_tuning_starts_from_the_parent_and_remembers_its_clips(
     assert set(parent.trained_on) < set(tc.load(tmp_path).trained_on)
 
 
+def test_fine_tuning_that_would_leave_nothing_to_score_is_refused(finished, tmp_path, clips_file):
+    config = tiny(clips_file, train__init=finished[1], seed=1, data__validation=1)
+    assert_refused(config, tmp_path, "keep the first run's seed")
+
+
 def test_fine_tuning_another_network_names_the_flags(finished, tmp_path, clips_file):
     config = tiny(clips_file, train__init=finished[1], network__widths=16)
     assert_refused(config, tmp_path, r"Add: --config\.network\.widths=8")
