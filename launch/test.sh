@@ -19,4 +19,4 @@ fi
 ruff check .
 ruff format --check .
 mypy
-OMP_NUM_THREADS=1 pytest --quiet --numprocesses=2 --dist=loadfile "$@"
+OMP_NUM_THREADS=1 pytest --quiet --numprocesses=2 --dist=worksteal "$@"

@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     if args.hosts > 1:
         runtime.join_hosts(args.coordinator, args.hosts, args.host)
     runtime.cache_compilations()
+    runtime.quieten_orbax()
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     log.setLevel(logging.INFO if is_first_host() else logging.ERROR)
     COMMANDS[args.command](args)

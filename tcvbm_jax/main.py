@@ -1,7 +1,6 @@
 """The command line: flags in, one call out. JAX is imported only once the flags are understood."""
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -88,7 +87,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     from tcvbm_jax import commands
 
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it then raises.
     try:
         commands.run(args)
     except InputError as error:

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 import platform
+import sys
 import warnings
 from pathlib import Path
 
@@ -37,6 +38,17 @@ def cache_compilations() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         # An entry that cannot be read or written costs only a compilation.
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def quieten_orbax() -> None:
+    """Orbax logs each error that it then raises, and reads still in flight complain after it."""
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
 
 
 def join_hosts(coordinator: str, hosts: int, host: int) -> None:

@@ -24,6 +24,16 @@ def private_cache(tmp_path_factory):
     runtime.cache_compilations()
 
 
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """Halves the time to compile, for tests of plumbing that compile much and compute little."""
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
+
+
 @pytest.fixture(scope="session")
 def clips_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "clips.npy"

@@ -10,6 +10,7 @@ from tcvbm_jax.main import main
 from tests.helpers import drifting_clips, finish, start
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_the_main_command_runs_as_typed(tmp_path):
     output = finish(
         start("--config=configs/i2v.py:smoke", "--config.train.steps", "3", cwd=tmp_path)

@@ -101,7 +101,8 @@ def _change(array: np.ndarray) -> float:
         return np.inf
     rng, changes = np.random.default_rng(0), []
     for row, column in rng.integers([count, length - 1], size=(64, 2)):
-        before, after = array[row, column : column + 2].astype(np.float64)
+        pair = array[row, column : column + 2].astype(np.float64)
+        before, after = np.where(np.isfinite(pair), pair, 0)  # They get their own message later.
         rows = np.add.reduceat(after - before, np.arange(0, height, -(-height // 4)), 0)
         changes.append(np.add.reduceat(rows, np.arange(0, width, -(-width // 4)), 1) ** 2)
     return float(np.mean(changes))

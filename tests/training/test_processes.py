@@ -93,6 +93,14 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(finished, copied, clips_fi
     assert_same_run(copied, finished[1])
 
 
+def test_a_truncated_checkpoint_gets_one_message(finished, copied, clips_file):
+    blocks = copied.glob("checkpoints/30/default/**/d/*")
+    for block in blocks:
+        block.write_bytes(block.read_bytes()[:-200])
+    assert finish(start(*tiny_flags(clips_file, copied))).count("is damaged") == 1
+    assert weight_bytes(copied) == weight_bytes(finished[1])
+
+
 def assert_agrees(folder, finished):
     config, reference, model = finished
     key = jax.random.split(jax.random.key(config.seed))[0]
@@ -105,11 +113,13 @@ def assert_agrees(folder, finished):
     np.testing.assert_allclose(logged(folder), logged(reference), rtol=1e-3)
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_accumulation_trains_the_same_model(finished, tmp_path, clips_file):
     tc.train(tiny(clips_file, train__accumulate=4), tmp_path)
     assert_agrees(tmp_path, finished)
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_four_devices_train_the_same_model_and_one_device_resumes_it(
     finished, tmp_path, clips_file
 ):
@@ -135,6 +145,7 @@ def two_hosts(clips_file, folder, **overrides):
     ]
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_two_hosts_train_the_same_model_stop_together_and_fail_together(
     finished, tmp_path, clips_file
 ):

@@ -42,6 +42,7 @@ def test_other_sampling_keys_score_again_without_training(finished, copied, clip
     assert tc.load(copied).config.sample.steps == 1
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_more_steps_extend_a_run_as_if_it_had_been_longer(tmp_path, clips_file):
     short, long = (tiny(clips_file, train__steps=n, train__cooldown=0) for n in (8, 12))
     tc.train(short, tmp_path / "extended")
@@ -158,6 +159,7 @@ def test_fine_tuning_another_network_names_the_flags(finished, tmp_path, clips_f
 
 
 @pytest.mark.parametrize("name", ["video_unet", "paper_unet"])
+@pytest.mark.usefixtures("unoptimised")
 def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, warnings):
     """Released runs are in these folders. Never write them again."""
     monkeypatch.chdir(shutil.copytree(FIXTURES / "format1", tmp_path / "copy"))
