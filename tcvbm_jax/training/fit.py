@@ -58,7 +58,15 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
         model.predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
     )
     plan = loop.Plan(train.steps, train.batch_size, train.log_every, train.checkpoint_every, rate)
-    end = loop.run(step, progress, source, plan, lambda row: history.append(folder, row), save)
+    try:
+        end = loop.run(step, progress, source, plan, lambda row: history.append(folder, row), save)
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise InputError(
+            f"A step does not fit in the device's memory. Raise train.accumulate from "
+            f"{train.accumulate}, which splits the batch and trains the same model."
+        ) from error
     return averaged(end)
 
 

@@ -98,6 +98,15 @@ def test_a_read_only_folder_is_refused(finished, copied, monkeypatch):
     assert_refused(finished[0], copied, "Cannot write .*Read-only")
 
 
+def test_a_step_that_does_not_fit_names_the_key_that_helps(finished, tmp_path, monkeypatch):
+    def too_large(*args):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    monkeypatch.setattr("tcvbm_jax.training.fit.make_step", lambda *args: too_large)
+    with pytest.raises(tc.InputError, match=r"train\.accumulate"):
+        tc.train(finished[0], tmp_path)
+
+
 @pytest.mark.parametrize("damage", ["largest", "all", "flip", "removed", "everything"])
 def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(
     finished, copied, damage, warnings
