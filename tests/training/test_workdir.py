@@ -3,6 +3,7 @@ import json
 import logging
 import os
 import shutil
+from pathlib import Path
 
 import filelock
 import jax
@@ -124,6 +125,17 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(
     assert ("20 is damaged" in warnings.text) == (damage == "everything")
     assert weight_bytes(copied) == weight_bytes(finished[1])
     assert logged(copied) == logged(finished[1])
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"{")])
+def test_an_old_checkpoint_that_is_damaged_or_half_deleted_does_not_block_saving(
+    finished, copied, damage
+):
+    shutil.rmtree(copied / "checkpoints" / "30")
+    for path in [x for x in (copied / "checkpoints" / "10").rglob("*") if x.is_file()]:
+        damage(path)
+    tc.train(finished[0], copied)
+    assert (copied / "checkpoints" / "30").is_dir()
 
 
 def test_a_damaged_export_and_a_torn_log_are_written_again(finished, copied):
