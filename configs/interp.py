@@ -16,5 +16,6 @@ def get_config(preset: str = "") -> ConfigDict:
     return make_config(
         preset,
         task,
+        quick={"sample.level_high": 2.0, "sample.level_low": 0.1},
         full={"network.widths": (128, 192, 256), "network.blocks": (2, 2, 4)},
     )

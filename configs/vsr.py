@@ -25,6 +25,11 @@ def get_config(preset: str = "") -> ConfigDict:
         "sample.level_high": 1.0,
         "sample.level_low": 0.05,
     }
-    quick = {"network.widths": (40,), "network.blocks": (10,), "train.batch_size": 4}
-    full = {"network.widths": (128,), "network.blocks": (16,)}
+    quick = {
+        "network.widths": (40,),
+        "network.blocks": (10,),
+        "train.batch_size": 4,
+        "sample.steps": 4,
+    }
+    full = {"network.widths": (128,), "network.blocks": (16,), "sample.steps": 4}
     return make_config(preset, task, quick=quick, full=full)

@@ -4,6 +4,7 @@ from .evaluation.fvd import fvd as fvd
 from .evaluation.lpips import lpips as lpips
 from .evaluation.pixel_metrics import psnr as psnr
 from .evaluation.pixel_metrics import ssim as ssim
+from .generation import generate as generate
 from .model import Model as Model
 from .networks.inputs import Inputs as Inputs
 from .processes.gaussian import Gaussian as Gaussian

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ log = logging.getLogger("tcvbm_jax")
 def run(args: argparse.Namespace) -> None:
     """Prepares the process, and runs the command."""
     runtime.keep_freed_memory()
+    runtime.collect_garbage_seldom()
     if args.hosts > 1:
         runtime.join_hosts(args.coordinator, args.hosts, args.host)
     runtime.cache_compilations()
@@ -40,6 +42,18 @@ def _train(args: argparse.Namespace) -> None:
     from tcvbm_jax.run import train
 
     train(config, workdir)
+
+
+def _generate(args: argparse.Namespace) -> None:
+    from tcvbm_jax.generation import generate
+    from tcvbm_jax.storage import load
+
+    runtime.warn_of_unused_gpu()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that we tidy up.
+    names = ("factor", "frames", "samples", "steps", "sampler", "seed", "tile", "overwrite")
+    options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    paths = generate(load(args.model), args.input, args.output, **options)
+    log.info("Wrote %s.", ", ".join(map(str, paths)))
 
 
 def _evaluate(args: argparse.Namespace) -> None:
@@ -102,6 +116,7 @@ def _weights(args: argparse.Namespace) -> None:
 
 COMMANDS = {
     "train": _train,
+    "generate": _generate,
     "evaluate": _evaluate,
     "compare": _compare,
     "sweep": _sweep,

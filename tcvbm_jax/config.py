@@ -5,25 +5,26 @@ import difflib
 import hashlib
 import re
 import runpy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from tcvbm_jax.errors import InputError, choose
-
-Settings = Mapping[str, Any]
+from tcvbm_jax.recipes import Settings, footage_settings, is_footage
 
 # docs/config.md explains each key. The defaults are those of `quick`.
 DEFAULTS: Settings = {
     "preset": "quick",
+    "recipe": "auto",
     "seed": 0,
     "method": "tcvbm",
     "task.name": "i2v",
     "task.start": "still",
     "task.scale": 4,
     "task.kernel": "linear",
+    "task.degrade": False,
     "task.noise_channels": 0,
     "prior.epsilon": 0.1,
     "prior.alpha": 1.0,
@@ -33,6 +34,9 @@ DEFAULTS: Settings = {
     "data.layout": "",
     "data.frames": 10,
     "data.validation": 500,
+    "data.crop": 64,
+    "data.augment": False,
+    "data.cache_gb": 8.0,
     "network.name": "video_unet",
     "network.widths": (32, 64, 96),
     "network.blocks": (2, 1, 2),
@@ -50,6 +54,7 @@ DEFAULTS: Settings = {
     "train.warmup": 30,
     "train.cooldown": 0.6,
     "train.ema": 0.99,
+    "train.loss": "squared",
     "train.times": "levels",
     "train.level_median": 2.5,
     "train.level_spread": 1.3,
@@ -158,7 +163,21 @@ def get_config(name: str, overrides: Settings | None = None) -> ConfigDict:
         raise
     except Exception as error:
         raise InputError(f"The config file {path} failed: {error!r}") from error
-    return from_flat({**flatten(config), **(overrides or {})})
+    return follow_data(from_flat({**flatten(config), **(overrides or {})}), overrides or {})
+
+
+def follow_data(config: ConfigDict, chosen: Collection[str] = ()) -> ConfigDict:
+    """Applies the footage recipe, if the data calls for it or `recipe` is among the `chosen` keys.
+
+    Keys that are chosen keep their values, and so do those that differ from the shipped config's.
+    """
+    by_data = config.recipe == "auto" and is_footage(config.data.path)
+    if not by_data and not (config.recipe == "footage" and "recipe" in chosen):
+        return config
+    flat, shipped = flatten(config), flatten(shipped_config(config.task.name, config.preset))
+    own = {key: value for key, value in flat.items() if key in chosen or value != shipped[key]}
+    recipe = footage_settings(config.task.name, config.preset, own.get("network.name"))
+    return from_flat({**flat, **recipe, **own, "recipe": "footage"})
 
 
 def from_flat(settings: Settings) -> ConfigDict:
@@ -194,7 +213,10 @@ def differences(config: ConfigDict, other: ConfigDict) -> dict[str, Any]:
 
 def run_name(config: ConfigDict) -> str:
     """The task, the preset and what differs from the shipped config: a folder name of its own."""
-    changed = differences(config, shipped_config(config.task.name, config.preset))
+    shipped = shipped_config(config.task.name, config.preset, {"recipe": config.recipe})
+    changed = differences(config, shipped)
+    if config.recipe != ("footage" if is_footage(config.data.path) else "auto"):
+        changed["recipe"] = config.recipe
     parts = [f"{key.split('.')[-1]}={value}" for key, value in changed.items()]
     exact = "-".join([config.task.name, config.preset, *parts])
     safe = re.sub(r"[^\w.=-]+", "_", exact, flags=re.ASCII)[:100]

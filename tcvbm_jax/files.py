@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import platformdirs
@@ -30,19 +30,26 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    """Replaces `path` in one step, once all of `data` is on the disk."""
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` in one step, once all that was written is on the disk."""
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replaces `path` in one step."""
+    with replacing(path) as file:
+        file.write(data)
 
 
 def append_bytes(path: Path, data: bytes) -> None:
@@ -82,7 +89,8 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist.") from error
     except unreadable as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}") from error
 
 
 def read_json(path: Path) -> Any:

@@ -32,15 +32,30 @@ def make_parser() -> argparse.ArgumentParser:
         sub.set_defaults(command=name)
         return sub
 
-    sub = command("evaluate", "Score a model on clips that it has not trained on.")
-    sub.add_argument("--model", required=True, help="a run folder or a model folder")
-    sub.add_argument("--data", help="a .npy or .npz file or tfds:moving_mnist (default: its own)")
+    def sampling_command(name: str, purpose: str) -> argparse.ArgumentParser:
+        sub = command(name, purpose)
+        sub.add_argument("--model", required=True, help="a run folder or a model folder")
+        sub.add_argument("--steps", type=int, help="sampling steps")
+        sub.add_argument("--sampler", help="ancestral, implicit[:ETA] or multistep[:ETA]")
+        sub.add_argument("--seed", type=int, help="of the sampling noise")
+        return sub
+
+    sub = sampling_command("generate", "Upscale, interpolate or animate a file.")
+    sub.add_argument("--input", type=Path, action="append", required=True, metavar="PATH",
+                     help="a video, an image or a folder of frames; or two images")  # fmt: skip
+    sub.add_argument("--output", type=Path, required=True, metavar="PATH",
+                     help="such as out.mp4; without an extension, a folder of frames")  # fmt: skip
+    sub.add_argument("--factor", type=int, help="multiplies the frame rate (default: 2)")
+    sub.add_argument("--frames", type=int, help="the length of a clip made from images")
+    sub.add_argument("--samples", type=int, default=1, help="how many results to draw")
+    sub.add_argument("--tile", type=int, help="the side of a tile; smaller needs less memory")
+    sub.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+    sub = sampling_command("evaluate", "Score a model on clips that it has not trained on.")
+    sub.add_argument("--data", help="videos, an array or tfds:moving_mnist (default: its own)")
     sub.add_argument("--layout", help="the order of the file's axes, such as TNHW")
     sub.add_argument("--clips", type=int, help="default: 500 with --data, else eval.clips")
     sub.add_argument("--metrics", help="some of psnr,ssim,lpips,lpips_vgg,fvd")
-    sub.add_argument("--steps", type=int, help="sampling steps")
-    sub.add_argument("--sampler", help="ancestral or implicit")
-    sub.add_argument("--seed", type=int, help="of the sampling noise")
     sub.add_argument("--output", type=Path, metavar="FILE.json", help="where to keep the scores")
 
     sub = command("compare", "Write tables and a page that set finished runs side by side.")

@@ -13,15 +13,15 @@ from ml_collections import ConfigDict
 
 from tcvbm_jax import pixels
 from tcvbm_jax.devices import map_examples
-from tcvbm_jax.errors import InputError, choose
+from tcvbm_jax.errors import InputError
 from tcvbm_jax.methods import MATRICES, METHODS
 from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.predictor import Params, Predictor
-from tcvbm_jax.processes.gaussian import example_keys
+from tcvbm_jax.processes.gaussian import example_keys, place_keys
 from tcvbm_jax.processes.levels import level_grid
 from tcvbm_jax.processes.prior import make_prior
 from tcvbm_jax.processes.process import Process
-from tcvbm_jax.processes.samplers import SAMPLERS
+from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.runtime import fastest_dtype
 from tcvbm_jax.scalings import preconditioned
 from tcvbm_jax.tasks import TASKS, Task
@@ -47,13 +47,24 @@ class Model:
         """What is given and what is generated."""
         return self.predictor.task
 
+    @property
+    def drafts(self) -> bool:
+        """Whether its network drafts the mean of the generated frames."""
+        return self.predictor.drafts
+
+    @property
+    def takes_any_length(self) -> bool:
+        """Whether its matrix and its network are known to serve any number of frames."""
+        fixed = self.config.network.name in ("paper_unet", "custom")
+        return self.config.prior.matrix in MATRICES and not fixed
+
     def sampling(self, steps: int | None = None, sampler: str | None = None) -> tuple[int, str]:
         """The steps and the sampler: those given, or else the config's, or else the method's."""
         steps = self.config.sample.steps if steps is None else steps
         sampler = sampler or self.config.sample.sampler or METHODS[self.config.method].sampler
         if steps < 1:
             raise InputError(f"steps must be at least 1, but is {steps}.")
-        choose(SAMPLERS, sampler, "The sampler")
+        parse_sampler(sampler)
         return steps, sampler
 
     def generate(
@@ -63,6 +74,7 @@ class Model:
         steps: int | None = None,
         sampler: str | None = None,
         frames: int | None = None,
+        origin: tuple[int, int, int] | None = None,
     ) -> np.ndarray:
         """Whole clips, float32 in [0, 1], with the known frames unchanged.
 
@@ -71,27 +83,29 @@ class Model:
             given: [batch, K, H, W, C], uint8 or float in [0, 1]: the two key frames, the first
                 frame, or the low-resolution frames.
             steps: The number of sampling steps.
-            sampler: "ancestral" or "implicit".
+            sampler: As in `tc.sample`.
             frames: The length of the clips, if not that of training.
+            origin: For a tile of a larger video, its first generated frame, row and column there.
+                Tiles that overlap then share their noise.
         """
         given = pixels.to_unit(pixels.checked_clips(given, "given"))
-        if given.shape[-1] != self.channels:
+        if given.shape[-1] != self.channels and {given.shape[-1], self.channels} != {1, 3}:
             raise InputError(
                 f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
             )
         steps, sampler = self.sampling(steps, sampler)
-        predictor = self._resized(self.task.frames_for(given.shape[1], frames))
+        predictor = self.with_frames(self.task.frames_for(given.shape[1], frames)).predictor
         keys = example_keys(key, len(given))
         if len(keys) != len(given):
             raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
-        size = jax.eval_shape(predictor.task.context, given[:1]).guess.size
+        size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
         grid = self.config.sample
         levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
         made = map_examples(
             _generate,
-            (steps, sampler, levels),
-            (predictor, self.params),
+            (steps, sampler, levels, self.channels),
+            (predictor, self.params, None if origin is None else np.array(origin)),
             (np.asarray(jax.random.key_data(keys)), given),
             max(1, budget // size),
         )
@@ -99,10 +113,10 @@ class Model:
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return predictor.task.assemble(given, made)
 
-    def _resized(self, frames: int) -> Predictor:
-        """The predictor for clips of another length, if its matrix and its network allow that."""
+    def with_frames(self, frames: int) -> "Model":
+        """The model for clips of another length, if its matrix and its network allow that."""
         if frames == self.task.frames:
-            return self.predictor
+            return self
         task = dataclasses.replace(self.task, frames=frames)
         if task.length < 1:
             raise InputError(f"A clip of {frames} frames is too short: none is left to generate.")
@@ -112,9 +126,10 @@ class Model:
         basis = make_prior(MATRICES[self.config.prior.matrix](task.length), alpha=0.0)
         process = self.predictor.process.with_basis(basis.eigenvalues, basis.modes)
         predictor = self.predictor.replace(task=task, process=process)
-        if differing_shapes(param_shapes(predictor, self.channels), self.params):
+        shapes = self.params if self.takes_any_length else param_shapes(predictor, self.channels)
+        if differing_shapes(shapes, self.params):
             raise InputError(f"{refusal} network stacks the frames as channels.")
-        return predictor
+        return dataclasses.replace(self, predictor=predictor)
 
 
 def make_predictor(
@@ -122,7 +137,9 @@ def make_predictor(
 ) -> Predictor:
     """What `config` describes, with `process` and `network` in place of its own if given."""
     method, net = METHODS[config.method], config.network
-    task = TASKS[config.task.name](config.data.frames, config.task.scale, config.task.kernel)
+    task = TASKS[config.task.name](
+        config.data.frames, config.task.scale, config.task.kernel, config.task.degrade
+    )
     if process is None:
         process = method.make_process(task.length, **config.prior.to_dict())
     if len(process.modes) != task.length:
@@ -159,14 +176,19 @@ def param_shapes(predictor: Predictor, channels: int) -> Params:
 
 
 def _generate(
-    static: tuple[int, str, tuple[float, float] | None],
-    shared: tuple[Predictor, Params],
+    static: tuple[int, str, tuple[float, float] | None, int],
+    shared: tuple[Predictor, Params, Array | None],
     key_data: Array,
     given: Array,
 ) -> Array:
-    (steps, sampler, levels), (predictor, params) = static, shared
+    (steps, sampler, levels, channels), (predictor, params, origin) = static, shared
     uniform = jnp.linspace(1, 0, steps + 1)
     times = level_grid(predictor.process, steps, *levels) if levels else uniform
-    keys = jax.random.wrap_key_data(key_data)
-    made = predictor.generate(params, keys, pixels.to_signed(given), times, sampler)
-    return jnp.clip(made / 2 + 0.5, 0, 1)
+    keys, given = jax.random.wrap_key_data(key_data), pixels.to_signed(given)
+    guess = predictor.task.context(given).guess
+    if origin is not None:
+        keys = place_keys(keys, jnp.tile(origin[None], (len(keys), 1)), guess.shape[1:4])
+    made = predictor.generate(params, keys, pixels.to_channels(given, channels), times, sampler)
+    if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
+        made += guess - pixels.to_channels(guess, channels)
+    return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)

@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 from tcvbm_jax.errors import InputError
 
+LUMA = (0.299, 0.587, 0.114)
 SLACK = 1e-3  # Rounding may leave floats this far outside [0, 1].
 
 
@@ -26,7 +27,8 @@ def checked(pixels: ArrayLike, what: str) -> np.ndarray:
             f"{what} holds {x.dtype} values from {low:g} to {high:g}. "
             "Pixels must be integers in the range 0 to 255, or floats in the range 0 to 1."
         )
-    return x.astype(np.uint8) if whole else np.clip(x.astype(np.float32, copy=False), 0, 1)
+    x = x.astype(np.uint8 if whole else np.float32, copy=False)
+    return x if whole or (low >= 0 and high <= 1) else np.clip(x, 0, 1)
 
 
 def checked_clips(clips: ArrayLike, what: str) -> np.ndarray:
@@ -54,3 +56,10 @@ def to_signed(pixels: Array) -> Array:
     if pixels.dtype == jnp.uint8:
         return jnp.where(pixels == 255, 1, pixels.astype(jnp.float32) / 127.5 - 1)
     return 2 * pixels - 1
+
+
+def to_channels(pixels: Array, channels: int) -> Array:
+    """Grey as colour, or colour as grey, or else the pixels as they are."""
+    if pixels.shape[-1] > channels:
+        return jnp.matmul(pixels, np.array(LUMA, np.float32)[:, None], precision="highest")
+    return jnp.broadcast_to(pixels, (*pixels.shape[:-1], channels))

@@ -9,10 +9,11 @@ from flax import struct
 from jax import Array
 
 from tcvbm_jax.errors import InputError
+from tcvbm_jax.networks.drafted import Drafted
 from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode
 from tcvbm_jax.processes.laws import Channel, marginal
-from tcvbm_jax.processes.levels import noise_level
+from tcvbm_jax.processes.levels import HIGHEST, noise_level
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
 from tcvbm_jax.scalings import Scaled, Scaling
@@ -41,10 +42,22 @@ class Predictor(struct.PyTreeNode):
     noise_channels: int = struct.field(pytree_node=False)
     dtype: str = struct.field(pytree_node=False)
 
-    def pose(self, keys: Array, given: Array) -> Problem:
+    @property
+    def drafts(self) -> bool:
+        """Whether the network drafts the mean of X_0 from the given frames alone."""
+        return isinstance(self.network, Drafted)
+
+    def draft(self, params: Params, given: Array) -> Array:
+        """The network's draft."""
+        arguments = (given.astype(self.dtype), self.task.context(given).guess)
+        return jnp.asarray(self.network.apply({"params": params}, *arguments, method="draft"))
+
+    def pose(self, keys: Array, given: Array, draft: Array | None = None) -> Problem:
         """The context, the start X_T and the noise channels for these given frames."""
         context = self.task.context(given)
         x_end = context.guess
+        if draft is not None:
+            context = context._replace(guess=draft, guide=draft)
         if self.from_noise or not self.process.pinned:
             x_end = normal_like(fold_in_each(keys, 0), x_end)
         blank = jnp.zeros((*x_end.shape[:-1], self.noise_channels))
@@ -60,20 +73,29 @@ class Predictor(struct.PyTreeNode):
         output = jnp.asarray(self.network.apply({"params": params}, inputs), jnp.float32)
         if output.shape != x.shape:
             raise InputError(f"The network must return shape {x.shape}, not {output.shape}.")
-        return scaled.base + per_mode(self.process.modes, scaled.gain, output), scaled.gain
+        gain = scaled.gain
+        if self.drafts:  # Where X_t says nothing of X_0, there is nothing to add to the draft.
+            gain = jnp.where(inputs.level[:, None] < HIGHEST / 2, gain, 0)
+        return scaled.base + per_mode(self.process.modes, gain, output), scaled.gain
 
     def init(self, key: Array, clips: Array) -> Params:
         """Fresh weights, for clips like these."""
         keys = jax.random.split(key, len(clips))
-        problem = self.pose(keys, self.task.observe(self.task.trim(clips)))
+        given = self.task.observe(self.task.trim(clips))
+        guess = self.task.context(given).guess
+        problem = self.pose(keys, given, guess if self.drafts else None)
         inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(clips)))
-        return self.network.init(key, inputs)["params"]
+        drafter = self.network.init(key, given, guess, method="draft") if self.drafts else {}
+        return {**drafter.get("params", {}), **self.network.init(key, inputs)["params"]}
 
     def generate(
         self, params: Params, keys: Array, given: Array, times: Array, sampler: str
     ) -> Array:
         """Algorithm 2: the generated frames. Each prediction is clipped to the pixel range."""
-        problem = self.pose(keys, given)
+        draft = self.draft(params, given) if self.drafts else None
+        if draft is not None and len(times) == 2:  # One step gives the mean, which is the draft.
+            return jnp.clip(draft, -1, 1)
+        problem = self.pose(keys, given, draft)
 
         def predict_x0(x: Array, t: Array) -> Array:
             return jnp.clip(self.predict(params, problem, x, t)[0], -1, 1)

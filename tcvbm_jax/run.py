@@ -11,8 +11,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from tcvbm_jax import runtime
-from tcvbm_jax.config import flatten, from_flat
-from tcvbm_jax.data import IN_MEMORY, open_source
+from tcvbm_jax.config import flatten, follow_data, from_flat
+from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.devices import on_first_host
 from tcvbm_jax.errors import InputError
@@ -20,6 +20,7 @@ from tcvbm_jax.evaluation import pictures, scoring
 from tcvbm_jax.files import read_json, write_bytes, write_json
 from tcvbm_jax.model import Model, init_params, make_predictor
 from tcvbm_jax.processes.prior import Prior
+from tcvbm_jax.recipes import IN_MEMORY
 from tcvbm_jax.training.fit import RESULTS, fit
 from tcvbm_jax.training.step import check_batch
 from tcvbm_jax.training.workdir import claim
@@ -82,7 +83,7 @@ def _resolve(
             "prior.epsilon": float(f"{prior.epsilon:.6g}"),
             "prior.alpha": float(f"{abs(prior.speeds).max():.6g}"),
         }
-    resolved = from_flat(flat)
+    resolved = follow_data(from_flat(flat))
     validate(resolved)
     return resolved
 

@@ -1,6 +1,7 @@
 """Settings of the whole process: the allocator, the compilation cache, hosts and GPUs."""
 
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -24,6 +25,11 @@ def keep_freed_memory() -> None:
         settings = {M_TRIM_THRESHOLD: 2**31 - 1, M_TOP_PAD: 2**26, M_MMAP_MAX: 0, M_ARENA_MAX: 1}
         for option, value in settings.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def collect_garbage_seldom() -> None:
+    """Imports and tracing make many lasting objects, which Python would go over again and again."""
+    gc.set_threshold(50_000, 20, 100)
 
 
 def cache_compilations() -> None:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tcvbm_jax import degradation
 from tcvbm_jax.errors import InputError
 
 Clips = TypeVar("Clips", Array, np.ndarray)
@@ -36,6 +37,7 @@ class Task(abc.ABC):
     frames: int
     scale: int
     kernel: str
+    degrade: bool = False
 
     lead: ClassVar[int]
     trail: ClassVar[int]
@@ -51,6 +53,11 @@ class Task(abc.ABC):
         """N, the number of frames that the prior couples."""
         return self.frames - self.lead - self.trail
 
+    @property
+    def enlargement(self) -> int:
+        """The side of a generated frame over that of a given one."""
+        return 1
+
     @abc.abstractmethod
     def context(self, given: Array) -> Context:
         """What the process and the network take from the given frames."""
@@ -62,6 +69,10 @@ class Task(abc.ABC):
     def observe(self, clips: Array) -> Array:
         """The given frames of whole clips."""
         return jnp.concatenate([clips[:, : self.lead], clips[:, self.generated.stop :]], 1)
+
+    def observe_varied(self, keys: Array, clips: Array) -> Array:
+        """The given frames that training shows, with one key a clip."""
+        return self.observe(clips)
 
     def frames_for(self, count: int, wanted: int | None) -> int:
         """The length of the clip to make from `count` given frames."""
@@ -114,6 +125,11 @@ class SuperResolution(Task):
 
     lead, trail, guess_name = 0, 0, "bicubic"
 
+    @property
+    def enlargement(self) -> int:
+        """`scale`."""
+        return self.scale
+
     def context(self, given: Array) -> Context:
         """Each frame is guided by its own bicubic upscale."""
         height, width = given.shape[2:4]
@@ -131,6 +147,12 @@ class SuperResolution(Task):
         """The antialiased downscale, held to the pixel range as a stored video is."""
         height, width = (size // self.scale for size in clips.shape[2:4])
         return jnp.clip(_resize(clips, height, width, self.kernel), -1, 1)
+
+    def observe_varied(self, keys: Array, clips: Array) -> Array:
+        """With `degrade`, each clip has a blur and a compression of its own."""
+        if not self.degrade:
+            return self.observe(clips)
+        return jax.vmap(degradation.degrade, (0, 0, None))(keys, clips, self.scale)
 
     def frames_for(self, count: int, wanted: int | None) -> int:
         """As many frames come out as go in."""

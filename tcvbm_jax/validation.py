@@ -8,20 +8,21 @@ from ml_collections import ConfigDict
 from tcvbm_jax.config import flatten
 from tcvbm_jax.errors import InputError, choose
 from tcvbm_jax.methods import METHODS
-from tcvbm_jax.networks import NETWORKS
-from tcvbm_jax.processes.samplers import SAMPLERS
+from tcvbm_jax.networks import DRAFTERS, NETWORKS
+from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.tasks import KERNELS, TASKS
 
 CHOICES: dict[str, Iterable[str]] = {
+    "recipe": ("auto", "footage", "digits"),
     "method": METHODS,
     "task.name": TASKS,
     "task.kernel": KERNELS,
     "network.name": (*NETWORKS, "custom"),
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
+    "train.loss": ("squared", "log"),
     "train.times": ("levels", "uniform"),
     "sample.times": ("levels", "uniform"),
-    "sample.sampler": (*SAMPLERS, ""),
 }
 
 RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
@@ -31,7 +32,7 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "task.scale prior.epsilon data.frames data.validation network.patch network.deviation "
         "train.steps train.batch_size train.accumulate train.learning_rate train.level_median "
         "train.level_spread train.log_every train.checkpoint_every sample.steps "
-        "sample.level_high sample.level_low eval.clips",
+        "sample.level_high sample.level_low eval.clips data.crop data.cache_gb",
     ),
     (
         "at least 0",
@@ -54,6 +55,8 @@ def validate(config: ConfigDict) -> None:
         for key in keys.split():
             if not holds(flat[key]):
                 raise InputError(f"{key} must be {wanted}, but is {flat[key]}.")
+    if config.sample.sampler:
+        parse_sampler(config.sample.sampler, "sample.sampler")
     task = TASKS[config.task.name]
     choose(dict.fromkeys(["noise", task.guess_name]), config.task.start, "task.start")
     if config.data.frames <= task.lead + task.trail:
@@ -65,3 +68,13 @@ def validate(config: ConfigDict) -> None:
         raise InputError("network.widths and network.blocks must be of the same length.")
     if config.sample.level_high < config.sample.level_low:
         raise InputError("sample.level_high must be at least sample.level_low.")
+    if config.network.name in DRAFTERS:
+        _check_drafted(config.network, config.task.name)
+
+
+def _check_drafted(network: ConfigDict, task: str) -> None:
+    name, served = f"network.name={network.name}", DRAFTERS[network.name][1]
+    if task != served:
+        raise InputError(f"{name} is for the task {served}, not {task}.")
+    if not network.precondition:
+        raise InputError(f"{name} needs network.precondition=True.")

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax.config import DEFAULTS, PRESETS, flatten, run_name
+from tcvbm_jax.config import DEFAULTS, PRESETS, differences, flatten, follow_data, run_name
 from tcvbm_jax.tasks import TASKS
 from tcvbm_jax.validation import validate
 from tests.helpers import ROOT
@@ -42,6 +42,25 @@ def test_overriding_the_preset_picks_it():
     assert tc.get_config("vsr", {"preset": "smoke"}) == tc.get_config("vsr:smoke")
 
 
+def test_the_recipe_follows_the_data_and_keeps_what_was_chosen(tmp_path):
+    overrides = {"data.path": tmp_path, "train.steps": 2800, "seed": 4}
+    config, edited = tc.get_config("vsr:quick", overrides), tc.get_config("vsr:quick")
+    assert (config.network.name, config.sample.steps, config.train.steps) == ("upscaler", 1, 2800)
+    edited.data.path, edited.seed = str(tmp_path), 4
+    assert differences(follow_data(edited), config) == {}
+    for unchanged in ({"recipe": "digits"}, {"preset": "paper"}, {"data.path": "clips.npy"}):
+        assert tc.get_config("vsr:quick", overrides | unchanged).sample.steps > 1
+    assert run_name(tc.get_config("vsr:quick", {"data.path": "mine"})) == "vsr-quick-path=mine"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("task", TASKS)
+def test_every_footage_config_is_valid(task, preset):
+    config = tc.get_config(f"{task}:{preset}", {"recipe": "footage"})
+    validate(config)
+    assert run_name(config) == f"{task}-{preset}-recipe=footage"
+
+
 def test_text_is_read_as_the_type_of_the_key():
     overrides = {
         "train.steps": "1e3",
@@ -65,6 +84,8 @@ def test_text_is_read_as_the_type_of_the_key():
         ("task.start", "crossfade", "one of: noise, still"),
         ("data.frames", 1, "too short"),
         ("network.blocks", "1", "same length"),
+        ("network.name", "flow", "is for the task interp"),
+        ("sample.sampler", "implicit:3", "sample.sampler is"),
     ],
 )
 def test_a_bad_override_is_named(key, value, message):

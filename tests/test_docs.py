@@ -1,30 +1,56 @@
 import re
 
 import pytest
+from PIL import Image
 
-from tcvbm_jax.main import parse
+from tcvbm_jax.main import main, parse
 from tests.helpers import ROOT
+from tests.media.files import load, save, scene
 
+COMMAND = r"^    (?:tcvbm|python -m tcvbm_jax\.main) ([^#\[\n]*)"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.usefixtures("unoptimised")
-def test_the_library_examples_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "result"), [("library.md", "model"), ("sequences.md", "curves")])
+def test_the_examples_run(page, result, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.DOTALL
-    )
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     names = {"__name__": __name__}
     exec("\n".join(blocks), names)
-    assert names["model"].channels == 3
+    assert result in names
+
+
+@pytest.mark.usefixtures("unoptimised")
+@pytest.mark.parametrize(
+    ("run", "outputs"),
+    [
+        ("runs/upscale", {"large.mp4": (5, 96, 128, 3)}),
+        ("runs/smooth", {"smooth.mp4": (15, 24, 32, 3), "between.gif": (8, 24, 32, 3)}),
+        ("runs/animate", {"moving-1.gif": (20, 24, 32, 3), "moving-2.gif": (20, 24, 32, 3)}),
+    ],
+)
+def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
+    """As typed, but for the size of the training."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "videos").mkdir()
+    for seed in range(2):
+        save(tmp_path / "videos" / f"{seed}.mp4", scene(12, seed=seed))
+    frames = scene(5, 24, 32)
+    save(tmp_path / "small.mp4", frames)
+    Image.fromarray(frames[0]).save("a.png")
+    Image.fromarray(frames[4]).save("b.png")
+    small = ["--config.preset=smoke", "--config.train.steps=3", "--config.data.crop=32"]
+    for flags in re.findall(COMMAND, (ROOT / "docs" / "videos.md").read_text(), re.MULTILINE):
+        if run in flags:
+            assert main(flags.split() + small * flags.startswith("--config")) == 0
+    assert {name: load(tmp_path / name)[0].shape for name in outputs} == outputs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text()
-    for flags in re.findall(
-        r"^    (?:tcvbm|python -m tcvbm_jax\.main) ([^#\[\n]*)", text, re.MULTILINE
-    ):
+    for flags in re.findall(COMMAND, text, re.MULTILINE):
         assert parse(flags.split()).command
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page

@@ -66,7 +66,9 @@ def test_imports_are_light():
         "tc.load, tc.psnr; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"orbax.checkpoint", "tensorflow_datasets", "PIL", "tensorboardX"} & set(loaded)
+    assert not {"orbax.checkpoint", "tensorflow_datasets", "PIL", "av", "tensorboardX"} & set(
+        loaded
+    )
 
 
 @pytest.mark.parametrize("present", [True, False])

@@ -37,7 +37,7 @@ def test_generate_takes_another_size_and_length(finished):
     [
         (GIVEN[0], {}, "must have shape"),
         (GIVEN[:, :1], {}, "takes 2 given frame"),
-        (GIVEN.repeat(3, -1), {}, "takes 1 channel"),
+        (GIVEN.repeat(2, -1), {}, "takes 1 channel"),
         (GIVEN / 1.0, {}, "range 0 to 1"),
         (GIVEN, {"steps": 0}, "at least 1"),
         (GIVEN, {"sampler": "euler"}, "ancestral, implicit"),

@@ -1,4 +1,4 @@
-"""Sources of clips: the built-in generator, array files, arrays in memory and TFDS."""
+"""Sources of clips: the built-in generator, videos, array files, arrays in memory and TFDS."""
 
 from pathlib import Path
 
@@ -10,12 +10,19 @@ from tcvbm_jax.data.moving_mnist import MovingMnist
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.data.stored import StoredClips
 from tcvbm_jax.errors import InputError
-
-IN_MEMORY = "<clips>"  # What data.path records when `tc.train` was given an array.
+from tcvbm_jax.recipes import IN_MEMORY, is_footage
 
 
 def open_source(
-    path: str, layout: str, frames: int, validation: int, seed: int, clips: np.ndarray | None = None
+    path: str,
+    layout: str,
+    frames: int,
+    validation: int,
+    seed: int,
+    clips: np.ndarray | None = None,
+    crop: int = 64,
+    augment: bool = False,
+    cache_gb: float = 8.0,
 ) -> Source:
     """The source that the config's `data` keys name, or `clips`, [clips, frames, H, W, C]."""
     if clips is not None:
@@ -30,9 +37,13 @@ def open_source(
     if path == IN_MEMORY:
         raise InputError("This model was trained on an array in memory. Name the data to use.")
     file = Path(path).expanduser()
-    if not file.exists() and not path.startswith("tfds:"):
-        raise InputError(f"The data file {path} does not exist.")
-    if file.suffix.lower() not in (".npy", ".npz"):
-        raise InputError(f"The data must be a .npy or .npz file or tfds:moving_mnist, not {path}.")
+    if path.startswith("tfds:"):
+        raise InputError(f"The only TFDS data set that we read is tfds:moving_mnist, not {path}.")
+    if not file.exists():
+        raise InputError(f"The data {path} does not exist.")
+    if is_footage(path):
+        from tcvbm_jax.data.footage import Footage
+
+        return Footage(path, frames, crop, augment, cache_gb, seed)
     array = ArrayFile(file, layout, frames)
     return StoredClips(path, array.read, array.count, frames, validation, seed)

@@ -1,9 +1,7 @@
 """Convolution and pooling for the metrics' fixed networks, on arrays [H, W, images, C].
 
-On a CPU, a convolution of stride 1 takes Winograd's form, which needs a quarter of the
-multiplications or fewer (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks").
-Along each axis, m outputs of a kernel g of size r are Aᵀ ((G g) ⊙ (Bᵀ d)), where d holds m + r − 1
-inputs. A and G evaluate polynomials at `POINTS` and at infinity, and B interpolates there.
+On a CPU, a convolution of stride 1 takes Winograd's form along both axes, which needs a quarter of
+the multiplications or fewer.
 """
 
 import functools
@@ -15,9 +13,8 @@ from einops import rearrange
 from flax import struct
 from jax import Array
 
+from tcvbm_jax.networks.winograd import transforms
 from tcvbm_jax.processes.gaussian import EXACT
-
-POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
 
 
 class Convolution(struct.PyTreeNode):
@@ -34,7 +31,7 @@ class Convolution(struct.PyTreeNode):
             kernel = rearrange(kernel, "t h w i o -> h w (t i) o")
         if len(kernel) == 1 or kernel.shape[2] < 16 or jax.default_backend() != "cpu":
             return cls(jnp.asarray(kernel), jnp.asarray(bias), 0)
-        g = _matrices(tile, len(kernel))[1]
+        g = transforms(tile, len(kernel))[1]
         spread = np.einsum("ai,bj,ijco->abco", g, g, kernel, optimize=True)
         return cls(jnp.asarray(spread, jnp.float32), jnp.asarray(bias), tile)
 
@@ -50,7 +47,7 @@ class Convolution(struct.PyTreeNode):
 
     def _winograd(self, x: Array) -> Array:
         m, n = self.tile, len(self.kernel)
-        a, _, b = _matrices(m, n - m + 1)
+        a, _, b = transforms(m, n - m + 1)
         margin, counts = (n - m) // 2, [-(-size // m) for size in x.shape[:2]]
         pads = [(margin, margin + -size % m) for size in x.shape[:2]]
         rows, columns = (np.arange(n)[:, None] + m * np.arange(count) for count in counts)
@@ -89,13 +86,3 @@ def max_pool(x: Array, window: tuple[int, ...], strides: tuple[int, ...], paddin
         shifted = (jax.lax.slice_in_dim(x, i, i + reach, stride, axis) for i in range(size))
         x = functools.reduce(jnp.maximum, shifted)
     return x
-
-
-def _matrices(tile: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Aᵀ, G and Bᵀ."""
-    n = tile + size - 1
-
-    def powers(count: int) -> np.ndarray:
-        return np.vstack([np.vander(POINTS[: n - 1], count, increasing=True), np.eye(count)[-1]])
-
-    return powers(tile).T, powers(size), np.linalg.inv(powers(n)).T

@@ -1,15 +1,17 @@
-"""PSNR and SSIM, frame by frame, in float64."""
+"""PSNR and SSIM, frame by frame."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from jax.typing import ArrayLike
-from scipy.ndimage import gaussian_filter
 
 from tcvbm_jax import pixels
 from tcvbm_jax.errors import InputError
 
 RADIUS = 5  # Of the SSIM window.
+BLOCK = 32  # Rows that one matrix product blurs.
+_BELL = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1) / 1.5) ** 2)
+BANDS = np.array([np.pad(_BELL / _BELL.sum(), (i, BLOCK - 1 - i)) for i in range(BLOCK)], "f4")
 
 
 def paired(a: ArrayLike, b: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -43,11 +45,12 @@ def check_ssim(shape: tuple[int, ...]) -> None:
 
 def _clips(a: ArrayLike, b: ArrayLike) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for x, y in zip(*paired(a, b), strict=True):
-        yield pixels.to_unit(x).astype(np.float64), pixels.to_unit(y).astype(np.float64)
+        yield pixels.to_unit(x), pixels.to_unit(y)
 
 
 def _frame_errors(a: ArrayLike, b: ArrayLike) -> np.ndarray:
-    return np.array([np.square(x - y).mean((1, 2, 3)) for x, y in _clips(a, b)])
+    differences = ((x - y).reshape(*x.shape[:2], -1) for x, y in _clips(a, b))
+    return np.array([np.vecdot(d, d).mean(1, np.float64) / d.shape[2] for d in differences])
 
 
 def _decibels(error: np.ndarray) -> np.ndarray:
@@ -55,12 +58,27 @@ def _decibels(error: np.ndarray) -> np.ndarray:
 
 
 def _clip_ssim(x: np.ndarray, y: np.ndarray) -> float:
+    """From the frames' sum and difference, so that float32 does not cancel where they agree."""
     check_ssim(x.shape)
-    blurred = gaussian_filter(
-        np.stack([x, y, x * y, x * x + y * y]), 1.5, radius=RADIUS, axes=(2, 3)
-    )
-    mean_x, mean_y, products, squares = blurred[:, :, RADIUS:-RADIUS, RADIUS:-RADIUS]
-    cross, energy = mean_x * mean_y, mean_x**2 + mean_y**2
-    luminance = (2 * cross + 0.01**2) / (energy + 0.01**2)
-    structure = (2 * (products - cross) + 0.03**2) / (squares - energy + 0.03**2)
-    return float((luminance * structure).mean())
+    parts = 1 + x.size // 2**16  # A few frames at a time stay in the processor's cache.
+    total, count = 0.0, 0
+    for p, q in zip(*(np.array_split(z, min(parts, len(z))) for z in (x, y)), strict=True):
+        plus, minus = (np.moveaxis(z, 3, 1).copy() for z in (p + q - 1, p - q))
+        moments = np.stack([plus, minus, plus * plus, minus * minus])
+        plus, minus, plus_square, minus_square = _blur_rows(_blur_rows(moments).swapaxes(-1, -2))
+        level, gap = (plus + 1) ** 2, minus**2
+        spread, noise = plus_square - plus**2, minus_square - gap
+        luminance = 1 - 2 * gap / (level + gap + 2 * 0.01**2)
+        structure = 1 - 2 * noise / (spread + noise + 2 * 0.03**2)
+        total, count = total + (luminance * structure).sum(dtype=np.float64), count + gap.size
+    return float(total / count)
+
+
+def _blur_rows(x: np.ndarray) -> np.ndarray:
+    """The Gaussian window along the last axis but one, where it fits."""
+    out = np.empty((*x.shape[:-2], x.shape[-2] - 2 * RADIUS, x.shape[-1]), np.float32)
+    for start in range(0, out.shape[-2], BLOCK):
+        rows = x[..., start : start + BLOCK + 2 * RADIUS, :]
+        bands = BANDS[: rows.shape[-2] - 2 * RADIUS, : rows.shape[-2]]
+        np.matmul(bands, rows, out=out[..., start : start + BLOCK, :])
+    return out

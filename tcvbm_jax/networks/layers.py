@@ -7,6 +7,8 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
+from tcvbm_jax.networks.winograd import convolve_by_rows
+
 
 class Linear(nn.Module):
     """A dense layer on the last axis, as one plain matrix product: CPUs differentiate that best."""
@@ -32,7 +34,8 @@ class Conv(nn.Module):
         """[..., H, W, C] to [..., H, W, features], in the precision of `x`."""
         kernel, bias = _weights(self, (3, 3, x.shape[-1], self.features), self.zero, x)
         images = x.reshape(-1, *x.shape[-3:])
-        y = (_convolve_on_cpu if jax.default_backend() == "cpu" else _convolve)(images, kernel)
+        by_rows = jax.default_backend() == "cpu" and x.dtype == jnp.float32
+        y = (convolve_by_rows if by_rows else _convolve)(images, kernel)
         return (y + bias[None, None, None]).reshape(*x.shape[:-1], -1)
 
 
@@ -50,6 +53,24 @@ def pad_to_multiple(x: Array, k: int) -> Array:
     """Repeats the last row and column until k divides the height and the width."""
     extra = [(0, -size % k) for size in x.shape[-3:-1]]
     return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + extra + [(0, 0)], "edge")
+
+
+def with_neighbours(h: Array) -> Array:
+    """Joins to each frame of [batch, N, H, W, C] the one before and the one after, or zeros."""
+    padded = jnp.pad(h, ((0, 0), (1, 1), (0, 0), (0, 0), (0, 0)))
+    return jnp.concatenate([padded[:, i : i + h.shape[1]] for i in range(3)], -1)
+
+
+@jax.jit
+def blur(x: Array) -> Array:
+    """The filter (1, 2, 1) / 4 along both axes, with the edges repeated."""
+    for axis in (x.ndim - 3, x.ndim - 2):
+        padded = jnp.pad(x, [(1, 1) if i == axis else (0, 0) for i in range(x.ndim)], "edge")
+        before, after = (
+            jax.lax.slice_in_dim(padded, i, i + x.shape[axis], 1, axis) for i in (0, 2)
+        )
+        x = (before + 2 * x + after) / 4
+    return x
 
 
 def sinusoids(x: Array, frequencies: np.ndarray) -> Array:
@@ -70,20 +91,3 @@ def _weights(
 def _convolve(x: Array, kernel: Array) -> Array:
     layout = ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
-
-
-def _pull_back(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
-    """Both gradients as forward convolutions and matrix products. XLA's own are slow on a CPU."""
-    x, kernel = saved
-    height, width = x.shape[1:3]
-    wide = jnp.pad(x, ((0, 0), (0, 0), (1, 1), (0, 0)))
-    tall = jnp.pad(g, ((0, 0), (1, 1), (0, 0), (0, 0)))
-    columns = jnp.concatenate([wide[:, :, j : j + width] for j in (0, 1, 2)], -1)
-    rows = jnp.concatenate([tall[:, i : i + height] for i in (2, 1, 0)], -1)
-    products = columns.reshape(-1, columns.shape[-1]).T @ rows.reshape(-1, rows.shape[-1])
-    flipped = kernel[::-1, ::-1].swapaxes(2, 3)
-    return _convolve(g, flipped), rearrange(products, "(j c) (i o) -> i j c o", i=3, j=3)
-
-
-_convolve_on_cpu = jax.custom_vjp(_convolve)
-_convolve_on_cpu.defvjp(lambda x, kernel: (_convolve(x, kernel), (x, kernel)), _pull_back)

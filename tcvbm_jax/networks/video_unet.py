@@ -14,6 +14,7 @@ from tcvbm_jax.networks.layers import (
     pad_to_multiple,
     sinusoids,
     unfold_pixels,
+    with_neighbours,
 )
 
 HEAD_WIDTH = 32
@@ -26,12 +27,10 @@ class Block(nn.Module):
     @nn.compact
     def __call__(self, h: Array, code: Array) -> Array:
         """`h` is [batch, N, H, W, C], and `code` is [batch, D]."""
-        width, frames = h.shape[-1], h.shape[1]
+        width = h.shape[-1]
         scale, shift = jnp.split(Linear(2 * width, zero=True)(code)[:, None, None, None], 2, -1)
         inner = nn.silu(Conv(width)(_normalise(h)) * (1 + scale) + shift)
-        padded = jnp.pad(inner, ((0, 0), (1, 1), (0, 0), (0, 0), (0, 0)))
-        neighbours = jnp.concatenate([padded[:, i : i + frames] for i in range(3)], -1)
-        return h + Linear(width, zero=True)(neighbours)
+        return h + Linear(width, zero=True)(with_neighbours(inner))
 
 
 class Attention(nn.Module):

@@ -37,14 +37,30 @@ def example_keys(key: Array, batch: int) -> Array:
 
 
 def fold_in_each(keys: Array, data: Array | int) -> Array:
-    """A new key for each example."""
-    return jax.vmap(jax.random.fold_in, (0, None))(keys, data)
+    """A new key for each of `keys`."""
+    return jax.vmap(jax.random.fold_in, (0, None))(keys.ravel(), data).reshape(keys.shape)
+
+
+def place_keys(keys: Array, origins: Array, shape: tuple[int, ...]) -> Array:
+    """A key for each place of a block, [batch, *shape], that starts at `origins`, [batch, axes].
+
+    A place's key depends on where it is in the whole, so blocks that overlap share their noise.
+    """
+
+    def block(key: Array, origin: Array) -> Array:
+        spread = jax.vmap(jax.vmap(jax.random.fold_in, (None, 0)), (0, None))
+        for axis, size in enumerate(shape):
+            key = spread(key.ravel(), origin[axis] + jnp.arange(size))
+        return key.reshape(shape)
+
+    return jax.vmap(block)(keys, origins)
 
 
 def normal_like(key: Array, x: Array) -> Array:
-    """Standard noise of the shape of `x`. An example's noise depends on its own key alone."""
-    draw = jax.vmap(lambda key: jax.random.normal(key, x.shape[1:], x.dtype))
-    return draw(example_keys(key, len(x)))
+    """Standard noise of the shape of `x`. Each example, or each place, has a key of its own."""
+    keys = example_keys(key, len(x))
+    draw = jax.vmap(lambda key: jax.random.normal(key, x.shape[keys.ndim :], x.dtype))
+    return draw(keys.ravel()).reshape(x.shape)
 
 
 class Gaussian(NamedTuple):

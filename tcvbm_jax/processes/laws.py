@@ -60,9 +60,11 @@ def bridge(
     return _pinned(prior, x_end, t, t_end, b).given(x0)
 
 
-def marginal(process: Process, x_end: Array, t: ArrayLike, b: Array | None = None) -> Channel:
-    """What a model is trained on: the bridge to X_1 = `x_end`, or a diffusion's free path."""
-    return _pinned(process, x_end, t, 1.0, b) if process.pinned else _free(process, x_end, t, b)
+def marginal(
+    process: Process, x_end: Array, t: ArrayLike, b: Array | None = None, t_end: ArrayLike = 1.0
+) -> Channel:
+    """What a model is trained on: the bridge to `x_end`, or a diffusion's free path."""
+    return _pinned(process, x_end, t, t_end, b) if process.pinned else _free(process, x_end, t, b)
 
 
 def _free(process: Process, like: Array, t: ArrayLike, b: Array | None) -> Channel:

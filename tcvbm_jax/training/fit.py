@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 
 from tcvbm_jax import storage
 from tcvbm_jax.config import differences
@@ -16,7 +17,7 @@ from tcvbm_jax.model import Model
 from tcvbm_jax.training import checkpoints, history, loop, workdir
 from tcvbm_jax.training.objective import Objective
 from tcvbm_jax.training.optimizers import OPTIMIZERS, learning_rate
-from tcvbm_jax.training.step import initial_state, make_step
+from tcvbm_jax.training.step import State, Step, initial_state, make_step
 from tcvbm_jax.trees import differing_shapes
 
 log = logging.getLogger(__name__)
@@ -24,8 +25,8 @@ log = logging.getLogger(__name__)
 RESULTS = ("eval.json", "samples.png", "samples.gif")  # They describe the exported model.
 
 
-def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
-    """Trains a fresh `model` in a claimed `folder`, and returns it with its EMA weights."""
+def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
+    """The step, the first state and the learning rate that the model's config describes."""
     train = model.config.train
     rate = learning_rate(train.learning_rate, train.steps, train.warmup, train.cooldown)
     optimizer = OPTIMIZERS[train.optimizer](rate, train.weight_decay)
@@ -35,8 +36,18 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
         train.level_spread,
         train.end_share,
         train.forgive_overshoot,
+        train.loss == "log",
     )
-    fresh = loop.Progress(initial_state(model.params, optimizer), np.zeros(4))
+    step = make_step(
+        model.predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
+    )
+    return step, initial_state(model.params, optimizer), rate
+
+
+def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
+    """Trains a fresh `model` in a claimed `folder`, and returns it with its EMA weights."""
+    train, (step, state, rate) = model.config.train, prepare(model, key)
+    fresh = loop.Progress(state, np.zeros(4))
     progress, inherited, reached = on_first_host(lambda: _resume(model, fresh, source, folder))
     model = dataclasses.replace(model, trained_on=np.union1d(model.trained_on, inherited))
 
@@ -54,9 +65,6 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
     if progress.state.step == train.steps:  # Only sampling or evaluation keys can have changed.
         on_first_host(lambda: storage.save(averaged(progress), folder / "model"))
         return averaged(progress)
-    step = make_step(
-        model.predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
-    )
     plan = loop.Plan(train.steps, train.batch_size, train.log_every, train.checkpoint_every, rate)
     try:
         end = loop.run(step, progress, source, plan, lambda row: history.append(folder, row), save)

@@ -12,6 +12,7 @@ from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
+EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not rule it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Objective:
     level_spread: float
     end_share: float  # The share of examples at t = 1, where sampling starts.
     forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping mends that.
+    logarithmic: bool = False  # Each clip counts by the log of its error, as it does in PSNR.
 
     def times(self, process: Process, quantiles: Array) -> Array:
         """Maps uniform draws to times."""
@@ -38,10 +40,17 @@ class Objective:
         """The mean over `clips`, [batch, frames, H, W, C] in [−1, 1]."""
         clips = predictor.task.trim(clips)
         x0, t = clips[:, predictor.task.generated], self.times(predictor.process, quantiles)
-        problem = predictor.pose(keys, predictor.task.observe(clips))
+        given = predictor.task.observe_varied(fold_in_each(keys, 4), clips)
+        draft = predictor.draft(params, given) if predictor.drafts else None
+        problem = predictor.pose(keys, given, jax.lax.stop_gradient(draft))
         x = predictor.channel(problem, t).given(x0).sample(fold_in_each(keys, 2))
         prediction, gain = predictor.predict(params, problem, x, t)
+        loss = self._score(prediction, x0, jnp.square(gain).mean(1))
+        return loss if draft is None else loss + self._score(draft, x0, predictor.deviation**2)
+
+    def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
         error = prediction - x0
         if self.forgive_overshoot:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
-        return (jnp.square(error).mean((1, 2, 3, 4)) / jnp.square(gain).mean(1)).mean()
+        errors = jnp.square(error).mean((1, 2, 3, 4)) / unit
+        return (jnp.log1p(errors / EASY) if self.logarithmic else errors).mean()

@@ -1,4 +1,5 @@
 import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +9,7 @@ import tcvbm_jax as tc
 from tcvbm_jax.model import make_predictor, param_shapes
 from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.networks.layers import Conv
+from tcvbm_jax.networks.paper_unet import GroupNorm
 from tests.helpers import vector
 
 
@@ -31,6 +33,13 @@ def test_the_convolution_and_its_gradients_are_xlas():
     chex.assert_trees_all_close(gradients(layer.apply), gradients(plain), atol=1e-4)
 
 
+def test_group_norm_is_flaxs():
+    x, rng = jax.random.normal(jax.random.key(0), (2, 3, 5, 96)) + 1, np.random.default_rng(0)
+    variables = {"params": {name: np.float32(rng.normal(size=96)) for name in ("scale", "bias")}}
+    wanted = nn.GroupNorm(32).apply(variables, x)
+    np.testing.assert_allclose(GroupNorm().apply(variables, x), wanted, atol=1e-4)
+
+
 def test_one_set_of_weights_takes_any_frame_count_and_size():
     network = NETWORKS["video_unet"]((8, 32), (1, 1), 4, True)
     variables = jax.eval_shape(network.init, jax.random.key(0), inputs((1, 4, 16, 16, 3)))
@@ -46,7 +55,7 @@ def test_the_cost_is_linear_in_the_area_of_a_frame():
     assert large["flops"] < 110 * small["flops"]
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["video_unet", "paper_unet"])
 def test_bfloat16_keeps_float32_weights_and_nearly_the_same_output(name):
     network, full = NETWORKS[name]((32, 32), (1, 1), 2, True), inputs((2, 3, 9, 8, 1))
     half = full._replace(

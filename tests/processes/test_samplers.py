@@ -8,12 +8,12 @@ import tcvbm_jax as tc
 from tcvbm_jax.processes.diffusion import make_diffusion
 from tcvbm_jax.processes.laws import marginal
 from tcvbm_jax.processes.levels import level_grid, noise_level
-from tcvbm_jax.processes.samplers import Path, implicit
+from tcvbm_jax.processes.samplers import Path, next_state
 from tests.helpers import FIXTURES
 from tests.processes import oracle
 
 
-@pytest.mark.parametrize("sampler", ["ancestral", "implicit"])
+@pytest.mark.parametrize("sampler", ["ancestral", "implicit", "implicit:0.6", "multistep:1"])
 def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
     A, eye, steps, count = tc.laplacian(3), np.eye(3), 400, 40_000
     mean, x_end, b = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]
@@ -35,6 +35,42 @@ def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
     x = tc.sample(jax.random.key(0), tc.make_prior(A, 1), predict_x0, x_end, times, b, sampler)[0]
     np.testing.assert_allclose(x.mean(1), mean[:, 0], atol=0.012)
     np.testing.assert_allclose(np.cov(x), covariance, atol=0.015)
+
+
+@pytest.mark.parametrize("eta", [0, 0.5, 0.9])
+def test_a_step_keeps_the_bridges_marginal_and_adds_its_share_of_noise(eta):
+    A, (x0, x_end, b) = tc.laplacian(3), np.random.default_rng(0).normal(size=(3, 3, 1))
+    now, then = (oracle.bridge(A, 0.5, 2, None, x0, x_end, t, 0.9, b) for t in (0.6, 0.3))
+    ancestral = oracle.bridge(A, 0.5, 2, None, x0, x_end, 0.3, 0.6, b)[1]
+    x = np.float32(now[0] + np.eye(3, 4, 1))[None]  # The mean, and a unit step along each frame.
+    x0, x_end, b = (np.tile(np.float32(z), (1, 1, 4)) for z in (x0, x_end, b))
+    law = next_state(Path(tc.make_prior(A, 0.5, 2), x_end, 0.9, b), eta, x, x0, 0.6, 0.3)
+    mean, fresh = np.asarray(law.mean[0]), np.asarray(law.covariance()[0])
+    slope = mean[:, 1:] - mean[:, :1]
+    np.testing.assert_allclose(mean[:, :1], then[0], atol=1e-5)
+    np.testing.assert_allclose(slope @ now[1] @ slope.T + fresh, then[1], atol=1e-5)
+    np.testing.assert_allclose(fresh, eta**2 * ancestral, atol=1e-5)
+
+
+@pytest.mark.parametrize(("sampler", "order"), [("implicit", 1), ("multistep", 2)])
+def test_the_error_falls_with_the_order(sampler, order):
+    """For X_0 ~ N(0, 1), the exact flow keeps X_t / √(c² + s²) constant in each mode."""
+    process, x = make_diffusion(1), jnp.ones((1, 1))
+
+    def predict_x0(x, t):
+        return marginal(process, x, t).signal * x
+
+    def error(steps):
+        times = level_grid(process, steps + 2, 8, 0.2)[1:-1]
+        return abs(tc.sample(jax.random.key(0), process, predict_x0, x, times, None, sampler) - 1)
+
+    assert np.log2(error(20) / error(40)).item() == pytest.approx(order, abs=0.25)
+
+
+@pytest.mark.parametrize("sampler", ["euler", "implicit:2", "implicit:", "implicit:nan"])
+def test_an_unknown_sampler_is_named(sampler):
+    with pytest.raises(tc.InputError, match="ancestral, implicit, multistep"):
+        tc.sample(jax.random.key(0), None, None, None, [1, 0], sampler=sampler)
 
 
 def test_the_sampler_is_traced_once_and_ends_on_the_prediction():
@@ -64,7 +100,7 @@ def test_ddpm_and_ddim_steps_match_diffusers():
     t, t_next = record["t"], record["t_next"]
     noisy = tc.transition(process, x0, t).from_noise(z)
     ddpm = tc.bridge(process, x0, x, t_next, t).from_noise(z)
-    ddim = implicit(jax.random.key(0), Path(process, x, None), x, x0, t, t_next)
+    ddim = next_state(Path(process, x, 1.0, None), 0, x, x0, t, t_next).from_noise(z)
     for name, ours in {"noisy": noisy, "ddpm": ddpm, "ddim": ddim}.items():
         np.testing.assert_allclose(ours, record[name], atol=2e-4, err_msg=name)
 

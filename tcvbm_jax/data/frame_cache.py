@@ -1,0 +1,147 @@
+"""Decoded frames on disk, so that training can crop anywhere. The cache has a bounded size.
+
+An entry is named after the contents of its video, so a changed file gets a new one.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import itertools
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from tcvbm_jax.errors import InputError
+from tcvbm_jax.files import PARTIAL, cache_folder, reading, replacing, writing
+from tcvbm_jax.media.cuts import mark_cuts
+from tcvbm_jax.media.images import frame_files
+from tcvbm_jax.media.reading import open_video
+from tcvbm_jax.media.video import Video
+
+VERSION = 1  # Raise it when frames are decoded, or cuts are found, in another way.
+LARGEST = 720  # Frames whose shorter side is longer are stored at a half, a third and so on.
+STRETCH = 32  # Frames that are kept or left out together, when not all fit.
+ABANDONED = 3600  # Seconds after which nobody is still writing an unfinished entry.
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """A file of records, one for each frame that is kept."""
+
+    video: Video
+    digest: str  # Of the video's file or files.
+    stretches: tuple[int, ...]  # Those that are kept.
+
+    @functools.cached_property
+    def path(self) -> Path:
+        """Where the records are."""
+        name = hashlib.sha256(
+            repr((VERSION, self.digest, self.stretches, _record(self.video))).encode()
+        )
+        return cache_folder() / "frames" / name.hexdigest()[:32]
+
+    @property
+    def size(self) -> int:
+        """The bytes that the file takes, at most."""
+        counts = (min(STRETCH, self.video.count - i * STRETCH) for i in self.stretches)
+        return sum(counts) * _record(self.video).itemsize
+
+    def records(self) -> np.ndarray:
+        """A fresh mapping, whose pages leave our memory when it is dropped."""
+        if not self.path.exists():
+            self._decode()
+        with reading(self.path):
+            return np.memmap(self.path, _record(self.video), "r")
+
+    def _decode(self) -> None:
+        kept, record = set(self.stretches), np.zeros((), _record(self.video))
+        frames = itertools.islice(mark_cuts(self.video.frames()), (max(kept) + 1) * STRETCH)
+        with replacing(self.path) as file:
+            for index, (frame, cut) in enumerate(frames):
+                if index // STRETCH in kept:
+                    record["index"], record["cut"] = index, cut
+                    record["pixels"] = reduced(frame.pixels, _reduction(self.video))
+                    file.write(record.tobytes())
+
+
+def cached(paths: Sequence[Path], limit: float) -> list[Entry]:
+    """Decodes the videos, or an even share of their stretches that fits in `limit` bytes."""
+    videos = {_digest(path): open_video(path) for path in paths}  # Copies count once.
+    whole = [
+        Entry(video, digest, tuple(range(-(-video.count // STRETCH))))
+        for digest, video in sorted(videos.items())
+    ]
+    entries = list(_fitting(whole, min(1, limit / sum(entry.size for entry in whole))))
+    if not entries:
+        raise InputError(f"data.cache_gb is too small for {STRETCH} frames of {paths[0]}.")
+    _make_room(entries, limit)
+    missing = [entry for entry in entries if not entry.path.exists()]
+    for entry in tqdm(missing, "Decoding", unit="video", disable=not missing, leave=False, delay=1):
+        entry.records()
+    return entries
+
+
+def reduced(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """[H, W, C] with each block of `factor` by `factor` pixels averaged."""
+    if factor == 1:
+        return pixels
+    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
+    return np.atleast_3d(np.asarray(image.reduce(factor)))
+
+
+def _reduction(video: Video) -> int:
+    return math.ceil(min(video.shape[:2]) / LARGEST)
+
+
+def _record(video: Video) -> np.dtype:
+    """A frame's place in its video, whether a scene starts with it, and its pixels."""
+    shape = (*(math.ceil(side / _reduction(video)) for side in video.shape[:2]), video.shape[2])
+    return np.dtype([("index", "<i4"), ("cut", "?"), ("pixels", "u1", shape)])
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with reading(path):
+        for part in frame_files(path) if path.is_dir() else [path]:
+            with part.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _fitting(entries: list[Entry], share: float) -> Iterator[Entry]:
+    """Each stretch earns its share of room, and is kept once enough has been earned."""
+    room = 0.0
+    for entry in entries:
+        kept = []
+        for stretch in entry.stretches:
+            size = dataclasses.replace(entry, stretches=(stretch,)).size
+            room += share * size
+            if room >= size:
+                room -= size
+                kept.append(stretch)
+        if kept:
+            yield dataclasses.replace(entry, stretches=tuple(kept))
+
+
+def _make_room(entries: list[Entry], limit: float) -> None:
+    """Deletes other entries, those unused for longest first, until ours fit beside the rest."""
+    ours, room = {entry.path for entry in entries}, limit - sum(entry.size for entry in entries)
+    folder, others = entries[0].path.parent, []
+    with writing(folder):
+        for path in folder.glob("*"):
+            with contextlib.suppress(FileNotFoundError):  # Another run may be tidying too.
+                if path in ours:
+                    os.utime(path)
+                else:
+                    others.append((path.stat(), path))
+        for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
+            room -= status.st_size
+            if room < 0 and (path.suffix != PARTIAL or time.time() - status.st_mtime > ABANDONED):
+                path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Video and image files in and out, and the windows and tiles in which long videos are handled."""
