@@ -69,7 +69,9 @@ def generate(
     sources, path = [Path(file).expanduser() for file in files], Path(output).expanduser()
     videos = [open_video(source) for source in sources]
     paths = (
-        [path.with_stem(f"{path.stem}-{i + 1}") for i in range(samples)] if samples > 1 else [path]
+        [path.parent / f"{path.stem}-{i + 1}{path.suffix}" for i in range(samples)]
+        if samples > 1
+        else [path]
     )
     painter = Painter(model, jax.random.key(seed), *model.sampling(steps, sampler), tile)
     stream, request = STREAMS[model.config.task.name], Request(videos, factor, frames)

@@ -47,8 +47,10 @@ class Predictor(struct.PyTreeNode):
         """Whether the network drafts the mean of X_0 from the given frames alone."""
         return isinstance(self.network, Drafted)
 
-    def draft(self, params: Params, given: Array) -> Array:
-        """The network's draft."""
+    def draft(self, params: Params, given: Array) -> Array | None:
+        """The network's draft, if it makes one."""
+        if not self.drafts:
+            return None
         arguments = (given.astype(self.dtype), self.task.context(given).guess)
         return jnp.asarray(self.network.apply({"params": params}, *arguments, method="draft"))
 
@@ -92,7 +94,7 @@ class Predictor(struct.PyTreeNode):
         self, params: Params, keys: Array, given: Array, times: Array, sampler: str
     ) -> Array:
         """Algorithm 2: the generated frames. Each prediction is clipped to the pixel range."""
-        draft = self.draft(params, given) if self.drafts else None
+        draft = self.draft(params, given)
         if draft is not None and len(times) == 2:  # One step gives the mean, which is the draft.
             return jnp.clip(draft, -1, 1)
         problem = self.pose(keys, given, draft)

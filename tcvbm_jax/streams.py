@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from tcvbm_jax.errors import InputError
 from tcvbm_jax.media.cuts import mark_cuts
 from tcvbm_jax.media.tiles import stitch, windows
-from tcvbm_jax.media.video import Frame, Video, check_size
+from tcvbm_jax.media.video import Frame, Video, check_size, pixels_of
 from tcvbm_jax.tiling import Painter
 
 WINDOW, WINDOW_OVERLAP = 16, 2  # Frames that are upscaled together.
@@ -52,13 +53,12 @@ def upscale(painter: Painter, request: Request) -> Video:
         return painter.paint(given, index * (length - overlap))[: len(window)]
 
     def frames() -> Iterator[Frame]:
-        timed, read = itertools.tee(video.frames())
-        given = windows((frame.pixels for frame in read), length, overlap)
-        made = itertools.chain.from_iterable(
-            stitch(map(paint, itertools.count(), given), overlap, 0)
-        )
-        for frame in timed:
-            yield frame._replace(pixels=next(made).copy())  # A view would hold its whole window.
+        waiting: deque[Frame] = deque()
+        given = windows(pixels_of(video.frames(), waiting), length, overlap)
+        for made in stitch(map(paint, itertools.count(), given), overlap, 0):
+            for index in range(len(made)):  # A view of the window would keep all of it in memory.
+                yield waiting.popleft()._replace(pixels=made[index].copy())
+            del made
 
     return dataclasses.replace(video, frames=frames, shape=shape)
 

@@ -108,12 +108,11 @@ def _numbers(tables: str) -> set[int]:
 
 
 def _forward_teraflops(config: ConfigDict) -> float:
-    predictor = make_predictor(config)
+    predictor = make_predictor(config).replace(dtype="bfloat16")  # So convolutions are plain ones.
 
     def forward(params: jax.Array, clips: jax.Array) -> jax.Array:
-        problem = predictor.pose(
-            jax.random.split(jax.random.key(0), 1), predictor.task.observe(clips)
-        )
+        given, keys = predictor.task.observe(clips), jax.random.split(jax.random.key(0), 1)
+        problem = predictor.pose(keys, given, predictor.draft(params, given))
         return predictor.predict(params, problem, problem.x_end, jnp.ones(1))[0]
 
     clips = jax.ShapeDtypeStruct((1, config.data.frames, 64, 64, 1), "float32")

@@ -1,6 +1,7 @@
 """Finds scene cuts: a change that motion does not explain, and that is sudden."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ from einops import reduce
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from tcvbm_jax.media.video import Frame
+from tcvbm_jax.media.video import Frame, pixels_of
 
 THUMBNAIL, BLOCK, REACH = 32, 8, 3  # Each block of a thumbnail may move this far.
 LARGE = 0.04  # Of the pixel range, on average over a thumbnail.
@@ -18,17 +19,17 @@ AROUND = 2  # The changes on each side that it is compared with.
 
 def mark_cuts(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
     """Each frame, and whether a new scene starts with it. Reads a few frames ahead."""
-    frames, ahead = itertools.tee(frames)
-    pairs = itertools.pairwise(_thumbnail(frame.pixels) for frame in ahead)
+    waiting: deque[Frame] = deque()
+    pairs = itertools.pairwise(map(_thumbnail, pixels_of(frames, waiting)))
     changes = itertools.starmap(_change, pairs)
     padded = itertools.chain([np.nan] * (AROUND + 1), changes, [np.nan] * AROUND)
     window = list(itertools.islice(padded, 2 * AROUND))
-    for frame, change in zip(frames, padded, strict=False):
+    for change in padded:
         window = [*window[-2 * AROUND :], change]
         others = [x for i, x in enumerate(window) if i != AROUND and not np.isnan(x)]
         # The second largest, so that two cuts close together do not hide each other.
         usual = sorted(others)[-2:][0] if others else LARGE
-        yield frame, window[AROUND] > max(LARGE, SUDDEN * usual)
+        yield waiting.popleft(), window[AROUND] > max(LARGE, SUDDEN * usual)
 
 
 def _thumbnail(pixels: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import contextlib
 import heapq
 import itertools
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -74,4 +75,8 @@ def _encoded(container: Any, source: Any, target: Any, path: Path) -> Iterator[A
 def _decoded(container: Any, source: Any) -> Iterator[Any]:
     for packet in _shifted(container, source):
         with contextlib.suppress(av.InvalidDataError):  # Players skip a bad packet too.
-            yield from packet.decode()
+            for frame in packet.decode():
+                # The file's own ticks may be longer than a packet of the new codec.
+                frame.pts = round(frame.time * frame.sample_rate)
+                frame.time_base = Fraction(1, frame.sample_rate)
+                yield frame

@@ -1,7 +1,8 @@
 """A video as the rest of the package sees it: upright frames, made on demand, and their times."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +44,13 @@ class Video:
     aspect: Fraction = Fraction(1)  # The width of a pixel over its height.
     colours: Colours = Colours()  # noqa: RUF009
     sound: bool = False  # Whether `path` has sound that goes with these frames.
+
+
+def pixels_of(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[np.ndarray]:
+    """Reads ahead, and queues each frame. `itertools.tee` would hold on to dozens that are done."""
+    for frame in frames:
+        waiting.append(frame)
+        yield frame.pixels
 
 
 def check_size(height: int, width: int, what: str) -> None:

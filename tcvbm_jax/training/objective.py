@@ -41,7 +41,7 @@ class Objective:
         clips = predictor.task.trim(clips)
         x0, t = clips[:, predictor.task.generated], self.times(predictor.process, quantiles)
         given = predictor.task.observe_varied(fold_in_each(keys, 4), clips)
-        draft = predictor.draft(params, given) if predictor.drafts else None
+        draft = predictor.draft(params, given)
         problem = predictor.pose(keys, given, jax.lax.stop_gradient(draft))
         x = predictor.channel(problem, t).given(x0).sample(fold_in_each(keys, 2))
         prediction, gain = predictor.predict(params, problem, x, t)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-RATE = 16_000
+RATE = 48_000
 
 
 def scene(count, height=32, width=48, channels=3, seed=0, speed=1, blur=2.0):

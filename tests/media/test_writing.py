@@ -1,10 +1,12 @@
 import dataclasses
+import shutil
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import tcvbm_jax as tc
 from tcvbm_jax.media.reading import open_video
@@ -49,6 +51,11 @@ def test_sound_stays_in_step_and_pixels_keep_their_aspect(tmp_path, suffix):
     assert open_video(tmp_path / f"out{suffix}").aspect == Fraction(4, 3)
 
 
+def test_sound_in_coarse_ticks_is_carried_over(tmp_path):
+    write_video(open_video(save(tmp_path / "in.avi", FRAMES, beep=0.7)), tmp_path / "out.mp4")
+    assert beep_time(tmp_path / "out.mp4") == pytest.approx(0.4, abs=0.04)
+
+
 def test_pictures_get_square_pixels_and_arrays_keep_theirs(video, tmp_path):
     wide = dataclasses.replace(video, aspect=Fraction(2))
     for name in ("frames", "a.gif", "a.npy"):
@@ -71,6 +78,22 @@ def test_an_mp4_is_what_browsers_play(tmp_path):
         assert (picture.name, picture.pix_fmt, sound.name) == ("h264", "yuv420p", "aac")
     data = (tmp_path / "a.mp4").read_bytes()
     assert data.index(b"moov") < data.index(b"mdat")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_an_mp4_of_any_size_plays_to_its_end_in_a_browser(tmp_path):
+    (tmp_path / "page.html").write_text('<video src="a.mp4" muted></video>')
+    play = """video => new Promise((done, fail) => {
+        video.onended = () => done([video.videoHeight, video.videoWidth]);
+        video.play().catch(fail);
+    })"""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for size in ([32, 48], [31, 45]):
+            source = save(tmp_path / "in.mkv", scene(3, *size), beep=0)
+            write_video(open_video(source), tmp_path / "a.mp4", overwrite=True)
+            page.goto((tmp_path / "page.html").as_uri())
+            assert page.locator("video").evaluate(play) == size
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.npy", "frames"])
