@@ -137,10 +137,7 @@ class Footage:
             for t, (y, x) in zip(times, corners, strict=True)
         ]
         clip = np.stack(crops)
-        missing = [
-            (0, size - has)
-            for size, has in zip((frames, side, side, channels), clip.shape, strict=True)
-        ]
+        missing = [(0, x) for x in np.subtract((frames, side, side, channels), clip.shape)]
         return np.pad(clip, missing, "symmetric")
 
 
@@ -159,17 +156,7 @@ def _shots(entry: Entry, frames: int) -> list[Shot]:
     indices, cuts = np.array(records["index"]), np.array(records["cut"])
     late = np.arange(count) >= count - min(max(count // 10, frames), max(count // 2, 1))
     breaks = cuts[1:] | (np.diff(indices) > 1) | (late[1:] != late[:-1])
-    edges, side = (
-        [0, *(np.flatnonzero(breaks) + 1), len(records)],
-        min(records["pixels"].shape[1:3]),
-    )
-    return [
-        Shot(
-            entry,
-            int(start),
-            int(stop - start),
-            side,
-            int(entry.digest[:16], 16) ^ int(late[start]),
-        )
-        for start, stop in itertools.pairwise(edges)
-    ]
+    edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
+    side, video = min(records["pixels"].shape[1:3]), int(entry.digest[:16], 16)
+    spans = itertools.pairwise(edges)
+    return [Shot(entry, start, end - start, side, video ^ int(late[start])) for start, end in spans]

@@ -15,7 +15,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
 from tcvbm_jax.errors import InputError
@@ -23,7 +22,7 @@ from tcvbm_jax.files import PARTIAL, cache_folder, reading, replacing, writing
 from tcvbm_jax.media.cuts import mark_cuts
 from tcvbm_jax.media.images import frame_files
 from tcvbm_jax.media.reading import open_video
-from tcvbm_jax.media.video import Video
+from tcvbm_jax.media.video import Video, to_image
 
 VERSION = 1  # Raise it when frames are decoded, or cuts are found, in another way.
 LARGEST = 720  # Frames whose shorter side is longer are stored at a half, a third and so on.
@@ -58,7 +57,7 @@ class Entry:
         if not self.path.exists():
             self._decode()
         with reading(self.path):
-            return np.memmap(self.path, _record(self.video), "r")
+            return np.asarray(np.memmap(str(self.path), _record(self.video), "r"))
 
     def _decode(self) -> None:
         kept, record = set(self.stretches), np.zeros((), _record(self.video))
@@ -90,10 +89,7 @@ def cached(paths: Sequence[Path], limit: float) -> list[Entry]:
 
 def reduced(pixels: np.ndarray, factor: int) -> np.ndarray:
     """[H, W, C] with each block of `factor` by `factor` pixels averaged."""
-    if factor == 1:
-        return pixels
-    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
-    return np.atleast_3d(np.asarray(image.reduce(factor)))
+    return pixels if factor == 1 else np.atleast_3d(np.asarray(to_image(pixels).reduce(factor)))
 
 
 def _reduction(video: Video) -> int:

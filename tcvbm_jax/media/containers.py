@@ -20,7 +20,10 @@ MISSING_SECONDS, MISSING_SHARE = 0.2, 0.02  # A whole file may end this far befo
 
 def open_container(path: Path) -> Any:
     """A playlist that poses as a video cannot reach the network."""
-    return av.open(path, options={"protocol_whitelist": "file"})
+    try:
+        return av.open(path, options={"protocol_whitelist": "file"})
+    except (av.InvalidDataError, av.EOFError) as error:
+        raise InputError(f"{path} is truncated, damaged or not a video.") from error
 
 
 def start_of(container: Any) -> Fraction:

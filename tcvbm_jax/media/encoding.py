@@ -15,7 +15,7 @@ from PIL import Image
 
 from tcvbm_jax.media.containers import EXACT_COLOURS
 from tcvbm_jax.media.sound import add_sound, time_of
-from tcvbm_jax.media.video import UNSPECIFIED, Colours, Frame, Video
+from tcvbm_jax.media.video import UNSPECIFIED, Colours, Frame, Video, to_image
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ def encode(kind: Container, video: Video, path: Path) -> None:
 
 def picture(pixels: np.ndarray, aspect: Fraction) -> Image.Image:
     """The frame with square pixels."""
-    image = Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
+    image = to_image(pixels)
     return image.resize((_square_width(image.width, aspect), image.height))
 
 

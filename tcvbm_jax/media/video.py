@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from tcvbm_jax.errors import InputError
 
@@ -51,6 +52,11 @@ def pixels_of(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[np.nda
     for frame in frames:
         waiting.append(frame)
         yield frame.pixels
+
+
+def to_image(pixels: np.ndarray) -> Image.Image:
+    """A frame's pixels for Pillow."""
+    return Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
 
 
 def check_size(height: int, width: int, what: str) -> None:
