@@ -36,6 +36,7 @@ DEFAULTS: Settings = {
     "data.validation": 500,
     "data.crop": 64,
     "data.augment": False,
+    "data.recolour": 0.0,
     "data.cache_gb": 8.0,
     "network.name": "video_unet",
     "network.widths": (32, 64, 96),

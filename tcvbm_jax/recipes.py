@@ -26,7 +26,13 @@ _DRAFTED = {
 # By task: the settings for all presets but `paper`, then those of each preset.
 FOOTAGE: Mapping[str, Mapping[str, Settings]] = {
     "vsr": {
-        "": {**_DRAFTED, "network.name": "upscaler", "task.degrade": True, "data.frames": 3},
+        "": {
+            **_DRAFTED,
+            "network.name": "upscaler",
+            "task.degrade": True,
+            "data.recolour": 0.3,
+            "data.frames": 3,
+        },
         "smoke": {"network.widths": (8, 8), "network.blocks": (1, 1)},
         "quick": {
             "network.widths": (40, 16),
@@ -52,11 +58,12 @@ FOOTAGE: Mapping[str, Mapping[str, Settings]] = {
     "i2v": {
         "": {
             "network.deviation": 0.15,
-            "train.level_median": 0.3,
+            "train.loss": "log",
+            "train.level_median": 0.5,
             "sample.level_high": 5.0,
-            "sample.level_low": 0.02,
+            "sample.level_low": 0.15,
         },
-        "quick": {"train.steps": 2000},
+        "quick": {"train.steps": 1500},
     },
 }
 

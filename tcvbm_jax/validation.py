@@ -40,7 +40,7 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "task.noise_channels prior.alpha train.weight_decay train.warmup",
     ),
     ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
-    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown data.recolour"),
     ("at least 0 and under 2^32", lambda x: 0 <= x < 2**32, "seed"),
     ("positive numbers", lambda x: min(x, default=0) > 0, "network.widths network.blocks"),
 ]

@@ -22,6 +22,7 @@ def open_source(
     clips: np.ndarray | None = None,
     crop: int = 64,
     augment: bool = False,
+    recolour: float = 0.0,
     cache_gb: float = 8.0,
 ) -> Source:
     """The source that the config's `data` keys name, or `clips`, [clips, frames, H, W, C]."""
@@ -44,6 +45,6 @@ def open_source(
     if is_footage(path):
         from tcvbm_jax.data.footage import Footage
 
-        return Footage(path, frames, crop, augment, cache_gb, seed)
+        return Footage(path, frames, seed, crop, augment, recolour, cache_gb)
     array = ArrayFile(file, layout, frames)
     return StoredClips(path, array.read, array.count, frames, validation, seed)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 CANDIDATES = 4
 MAX_ZOOM = 4  # A crop may be taken from a frame that is reduced this many times.
 MAX_PAN = 8  # Pixels a frame by which an augmented crop may drift.
+MIXING = 0.5  # How far recolouring mixes the channels, which turns any edge into one of colour.
 SCORED_SIDE = 192  # Of the crops that are scored, where the videos are large enough.
 
 
@@ -44,9 +45,16 @@ class Footage:
     """Whole videos are held out, or where none can be spared, the end of each."""
 
     def __init__(
-        self, path: str, frames: int, crop: int, augment: bool, cache_gb: float, seed: int
+        self,
+        path: str,
+        frames: int,
+        seed: int,
+        crop: int,
+        augment: bool,
+        recolour: float,
+        cache_gb: float,
     ) -> None:
-        self.name, self._augment, self._seed = path, augment, seed
+        self.name, self._augment, self._recolour, self._seed = path, augment, recolour, seed
         entries = cached(find_videos(Path(path).expanduser()), cache_gb * 1e9)
         channels = max(entry.video.shape[2] for entry in entries)
         self.shape: tuple[int, ...] = (frames, crop, crop, channels)
@@ -93,8 +101,14 @@ class Footage:
     def _random_clip(self, rng: np.random.Generator) -> np.ndarray:
         """Much of a video is flat and teaches little, so the most detailed of a few crops wins."""
         window = max((self._random_window(rng) for _ in range(CANDIDATES)), key=_detail)
-        if not self._augment:
-            return self._crop(window)
+        clip = self._augmented(window, rng) if self._augment else self._crop(window)
+        if rng.random() >= self._recolour:
+            return clip
+        mix = np.eye(self.shape[3]) / 2 + rng.normal(0, MIXING, (self.shape[3],) * 2)
+        mixed = (clip - np.float32(128)) @ mix.astype(np.float32) + 128
+        return np.clip(np.rint(mixed), 0, 255).astype(np.uint8)
+
+    def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:
         pan = rng.uniform(-MAX_PAN, MAX_PAN, 2) * rng.random() * rng.integers(2)
         flipped = np.flip(self._crop(window, pan), tuple(np.flatnonzero(rng.integers(2, size=4))))
         return flipped.swapaxes(1, 2) if rng.integers(2) else flipped

@@ -42,6 +42,12 @@ def test_mixed_videos_give_clips_of_one_shape_that_follow_their_index(tmp_path, 
     assert len({clip.tobytes() for clip in clips}) > 30
 
 
+def test_recolouring_gives_its_share_of_grey_clips_colour(tmp_path):
+    save(tmp_path / "grey.mp4", scene(20, channels=1))
+    clips = footage(tmp_path, recolour=0.25).training(0, 200)
+    assert (np.ptp(clips, axis=-1).mean((1, 2, 3)) > 2).mean() == pytest.approx(0.25, abs=0.08)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_validation_is_split_by_video(tmp_path, seed):
     for video in range(4):
