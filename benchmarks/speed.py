@@ -10,7 +10,11 @@ import argparse
 import os
 from pathlib import Path
 
+from tcvbm_jax import runtime
+
+# Both must come before JAX starts its threads. The allocator's settings serve both sides.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs the GPU too.
+runtime.keep_freed_memory()
 
 import bridge
 import commands
@@ -19,8 +23,6 @@ import loading
 import metrics
 import networks
 import torch
-
-from tcvbm_jax import runtime
 
 PARTS = {
     "architecture": networks.architecture,
@@ -44,7 +46,6 @@ def main() -> None:
         parser.error(f"there is no part {unknown.pop()}")
     if torch.cuda.is_available() != (jax.default_backend() == "gpu"):
         parser.error("only one of PyTorch and JAX sees the GPU")
-    runtime.keep_freed_memory()  # It serves both sides.
     runtime.cache_compilations()
     device = jax.devices()[0].device_kind
     print(f"{device}, {os.cpu_count()} cores, JAX {jax.__version__}, PyTorch {torch.__version__}")

@@ -221,3 +221,18 @@ def test_bad_shapes_and_times_are_refused():
         tc.bridge(prior, x, x, 0.8, 0.5)
     with pytest.raises(tc.InputError, match="t_end"):
         tc.transition(prior, x, 1.5)
+
+
+def test_a_large_batch_has_the_mean_of_the_oracle():
+    A, (x0, x_end, b) = tc.laplacian(4), np.random.default_rng(0).normal(size=(3, 17, 4, 4096))
+    mean = jax.jit(tc.bridge)(tc.make_prior(A), x0, x_end, 0.3, b=b).mean
+    np.testing.assert_allclose(
+        mean, oracle.bridge(A, 0.1, 1, None, x0, x_end, 0.3, 1, b)[0], atol=1e-5
+    )
+
+
+def test_large_examples_draw_the_noise_of_their_own_keys():
+    keys, x = jax.random.split(jax.random.key(0), 3), jnp.ones((3, 4, 64, 64))
+    law = tc.bridge(tc.make_prior(tc.laplacian(4)), x, -x, jnp.array([0.2, 0.5, 0.9]))
+    noise = jnp.stack([jax.random.normal(key, x.shape[1:]) for key in keys])
+    np.testing.assert_allclose(law.sample(keys), law.from_noise(noise), atol=1e-6)
