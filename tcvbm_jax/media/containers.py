@@ -108,7 +108,9 @@ def _decode(path: Path, rate: Fraction, tick: Fraction) -> Iterator[tuple[Any, F
                 yield held, since, time - since
             held, since = frame, time
         if held:
-            yield held, since, held.duration * tick or 1 / rate
+            # Where frames are stored out of order, a frame's own duration may be another's.
+            left = ((stream.start_time or 0) + (stream.duration or 0)) * tick - start - since
+            yield held, since, left if left > 0 else held.duration * tick or 1 / rate
 
 
 def _display_matrix(frame: Any) -> list[int]:
