@@ -25,9 +25,9 @@ import networks
 import torch
 
 PARTS = {
+    "bridge": bridge.bridge,  # It is slower in a process that has run the large networks.
     "architecture": networks.architecture,
     "defaults": networks.defaults,
-    "bridge": bridge.bridge,
     "data": loading.loading,
     "metrics": metrics.metrics,
     "commands": commands.commands,
