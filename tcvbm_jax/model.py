@@ -126,8 +126,9 @@ class Model:
         basis = make_prior(MATRICES[self.config.prior.matrix](task.length), alpha=0.0)
         process = self.predictor.process.with_basis(basis.eigenvalues, basis.modes)
         predictor = self.predictor.replace(task=task, process=process)
-        shapes = self.params if self.takes_any_length else param_shapes(predictor, self.channels)
-        if differing_shapes(shapes, self.params):
+        if not self.takes_any_length and differing_shapes(
+            param_shapes(predictor, self.channels), self.params
+        ):
             raise InputError(f"{refusal} network stacks the frames as channels.")
         return dataclasses.replace(self, predictor=predictor)
 
