@@ -2,20 +2,17 @@
 
     python -m tcvbm_jax.main --config=configs/i2v.py
 
+`quick` and `full` move learned layers, with the settings in tcvbm_jax/recipes.py.
 docs/results.md has the run time and the scores to expect.
 """
 
 from ml_collections import ConfigDict
 
 from tcvbm_jax.config import make_config
+from tcvbm_jax.recipes import layered
 
 
 def get_config(preset: str = "") -> ConfigDict:
     """The config for `smoke`, `quick`, `full` or `paper`."""
     task = {"task.name": "i2v", "task.start": "still"}
-    return make_config(
-        preset,
-        task,
-        quick={"train.steps": 2400},
-        full={"network.widths": (128, 192, 256), "network.blocks": (2, 2, 4)},
-    )
+    return make_config(preset, task, **layered("i2v"))

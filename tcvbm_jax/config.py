@@ -11,10 +11,11 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from tcvbm_jax import recipes
 from tcvbm_jax.errors import InputError, choose
-from tcvbm_jax.recipes import Settings, footage_settings, is_footage
+from tcvbm_jax.recipes import Settings, is_footage
 
-# docs/config.md explains each key. The defaults are those of `quick`.
+# docs/config.md explains each key. The defaults are those of `quick` with the U-Net.
 DEFAULTS: Settings = {
     "preset": "quick",
     "recipe": "auto",
@@ -34,6 +35,8 @@ DEFAULTS: Settings = {
     "data.layout": "",
     "data.frames": 10,
     "data.validation": 500,
+    "data.walls": "reflect",
+    "data.crowding": 0.0,
     "data.crop": 64,
     "data.augment": False,
     "data.recolour": 0.0,
@@ -43,6 +46,8 @@ DEFAULTS: Settings = {
     "network.blocks": (2, 1, 2),
     "network.patch": 4,
     "network.attention": True,
+    "network.layers": 2,
+    "network.window": 32,
     "network.precondition": True,
     "network.deviation": 0.6,
     "network.dtype": "auto",
@@ -126,6 +131,7 @@ PRESETS: Mapping[str, Settings] = {
 
 # The keys that do not change what is learned by a given step, bar the cooldown's length.
 MAY_CHANGE_ON_RESUME = (
+    "recipe",
     "train.steps",
     "train.accumulate",
     "train.log_every",
@@ -167,18 +173,29 @@ def get_config(name: str, overrides: Settings | None = None) -> ConfigDict:
     return follow_data(from_flat({**flatten(config), **(overrides or {})}), overrides or {})
 
 
-def follow_data(config: ConfigDict, chosen: Collection[str] = ()) -> ConfigDict:
-    """Applies the footage recipe, if the data calls for it or `recipe` is among the `chosen` keys.
+def follow_data(config: ConfigDict, chosen: Collection[str] = (), plain: bool = True) -> ConfigDict:
+    """Applies the recipe that is among the `chosen` keys, or that the data or network calls for.
 
     Keys that are chosen keep their values, and so do those that differ from the shipped config's.
+    `plain` says whether the clips show things on a plain background.
     """
-    by_data = config.recipe == "auto" and is_footage(config.data.path)
-    if not by_data and not (config.recipe == "footage" and "recipe" in chosen):
+    task, preset, name = config.task.name, config.preset, config.recipe
+    if name == "auto":
+        name = recipes.suited(task, preset, config.data.path, config.network.name, plain)
+    elif "recipe" not in chosen:
         return config
-    flat, shipped = flatten(config), flatten(shipped_config(config.task.name, config.preset))
+    if name not in ("general", "footage"):
+        return config
+    flat, shipped = flatten(config), flatten(shipped_config(task, preset))
     own = {key: value for key, value in flat.items() if key in chosen or value != shipped[key]}
-    recipe = footage_settings(config.task.name, config.preset, own.get("network.name"))
-    return from_flat({**flat, **recipe, **own, "recipe": "footage"})
+    recipe: dict[str, Any] = {}
+    if shipped["network.name"] == "layered" and own.get("network.name") != "layered":
+        shared = {**DEFAULTS, **PRESETS[preset]}
+        recipe = {key: shared[key] for key in recipes.layered(task)[preset]}
+        recipe |= recipes.GENERAL[task][preset]
+    if name == "footage":
+        recipe |= recipes.footage_settings(task, preset, own.get("network.name"))
+    return from_flat({**flat, **recipe, **own, "recipe": name})
 
 
 def from_flat(settings: Settings) -> ConfigDict:

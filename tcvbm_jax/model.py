@@ -48,11 +48,6 @@ class Model:
         return self.predictor.task
 
     @property
-    def drafts(self) -> bool:
-        """Whether its network drafts the mean of the generated frames."""
-        return self.predictor.drafts
-
-    @property
     def takes_any_length(self) -> bool:
         """Whether its matrix and its network are known to serve any number of frames."""
         fixed = self.config.network.name in ("paper_unet", "custom")
@@ -89,7 +84,8 @@ class Model:
                 Tiles that overlap then share their noise.
         """
         given = pixels.to_unit(pixels.checked_clips(given, "given"))
-        if given.shape[-1] != self.channels and {given.shape[-1], self.channels} != {1, 3}:
+        channels = given.shape[-1] if self.predictor.moves_layers else self.channels
+        if given.shape[-1] != channels and {given.shape[-1], channels} != {1, 3}:
             raise InputError(
                 f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
             )
@@ -104,7 +100,7 @@ class Model:
         levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
         made = map_examples(
             _generate,
-            (steps, sampler, levels, self.channels),
+            (steps, sampler, levels, channels),
             (predictor, self.params, None if origin is None else np.array(origin)),
             (np.asarray(jax.random.key_data(keys)), given),
             max(1, budget // size),
@@ -148,10 +144,11 @@ def make_predictor(
             f"The prior couples {len(process.modes)} frames, but {config.task.name} with "
             f"data.frames={task.frames} generates {task.length}."
         )
+    dtype = fastest_dtype() if net.dtype == "auto" else net.dtype
     if network is None:
         if net.name not in NETWORKS:
             raise InputError("This model has a network of your own. Pass it as network=...")
-        network = NETWORKS[net.name](net.widths, net.blocks, net.patch, net.attention)
+        network = NETWORKS[net.name](**{**net.to_dict(), "dtype": dtype})
     return Predictor(
         process=jax.device_get(process),
         task=task,
@@ -160,7 +157,7 @@ def make_predictor(
         deviation=net.deviation,
         from_noise=config.task.start == "noise",
         noise_channels=config.task.noise_channels,
-        dtype=fastest_dtype() if net.dtype == "auto" else net.dtype,
+        dtype=dtype,
     )
 
 

@@ -11,6 +11,7 @@ from jax import Array
 from tcvbm_jax.errors import InputError
 from tcvbm_jax.networks.drafted import Drafted
 from tcvbm_jax.networks.inputs import Inputs
+from tcvbm_jax.networks.layered import Layered, Motion
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode
 from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.levels import HIGHEST, noise_level
@@ -30,6 +31,14 @@ class Problem(NamedTuple):
     noise: Array
 
 
+class Prediction(NamedTuple):
+    """X_0 as the network sees it, and what else the loss needs."""
+
+    x0: Array
+    gain: Array  # Of the network's output in each mode, [batch, N]
+    motion: Motion | None
+
+
 class Predictor(struct.PyTreeNode):
     """A model less its weights. Pixels are in [−1, 1], and `keys` hold one key an example."""
 
@@ -46,6 +55,11 @@ class Predictor(struct.PyTreeNode):
     def drafts(self) -> bool:
         """Whether the network drafts the mean of X_0 from the given frames alone."""
         return isinstance(self.network, Drafted)
+
+    @property
+    def moves_layers(self) -> bool:
+        """Whether the network moves layers of a given frame to where X_t shows them."""
+        return isinstance(self.network, Layered)
 
     def draft(self, params: Params, given: Array) -> Array | None:
         """The network's draft, if it makes one."""
@@ -69,8 +83,13 @@ class Predictor(struct.PyTreeNode):
         """The law of X_t as a function of X_0."""
         return marginal(self.process, problem.x_end, t, problem.context.b)
 
-    def predict(self, params: Params, problem: Problem, x: Array, t: Array) -> tuple[Array, Array]:
-        """The predicted X_0, and the gain of the network's output in each mode, [batch, N]."""
+    def predict(self, params: Params, problem: Problem, x: Array, t: Array) -> Prediction:
+        """The prediction from the state `x` at time `t`."""
+        motion = None
+        if self.moves_layers:
+            arguments = (problem.context.given, self.channel(problem, t), x)
+            motion = self.network.apply({"params": params}, *arguments, method="move")
+            problem = _around(problem, motion.frames[-1])
         inputs, scaled = self._inputs(problem, x, t)
         output = jnp.asarray(self.network.apply({"params": params}, inputs), jnp.float32)
         if output.shape != x.shape:
@@ -78,7 +97,8 @@ class Predictor(struct.PyTreeNode):
         gain = scaled.gain
         if self.drafts:  # Where X_t says nothing of X_0, there is nothing to add to the draft.
             gain = jnp.where(inputs.level[:, None] < HIGHEST / 2, gain, 0)
-        return scaled.base + per_mode(self.process.modes, gain, output), scaled.gain
+        x0 = scaled.base + per_mode(self.process.modes, gain, output)
+        return Prediction(x0, scaled.gain, motion)
 
     def init(self, key: Array, clips: Array) -> Params:
         """Fresh weights, for clips like these."""
@@ -86,6 +106,7 @@ class Predictor(struct.PyTreeNode):
         given = self.task.observe(self.task.trim(clips))
         guess = self.task.context(given).guess
         problem = self.pose(keys, given, guess if self.drafts else None)
+        problem = _around(problem, guess) if self.moves_layers else problem
         inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(clips)))
         drafter = self.network.init(key, given, guess, method="draft") if self.drafts else {}
         return {**drafter.get("params", {}), **self.network.init(key, inputs)["params"]}
@@ -100,7 +121,7 @@ class Predictor(struct.PyTreeNode):
         problem = self.pose(keys, given, draft)
 
         def predict_x0(x: Array, t: Array) -> Array:
-            return jnp.clip(self.predict(params, problem, x, t)[0], -1, 1)
+            return jnp.clip(self.predict(params, problem, x, t).x0, -1, 1)
 
         keys, b = fold_in_each(keys, 2), problem.context.b
         return sample(keys, self.process, predict_x0, problem.x_end, times, b, sampler)
@@ -111,3 +132,10 @@ class Predictor(struct.PyTreeNode):
         images = (scaled.x, scaled.given, problem.context.guide, problem.noise)
         x, given, guide, noise = (image.astype(self.dtype) for image in images)
         return Inputs(x, t, noise_level(channel), given, guide, noise), scaled
+
+
+def _around(problem: Problem, moved: Array) -> Problem:
+    """The moved layers take the place of the trivial answer, which joins them in the guide."""
+    moved = jax.lax.stop_gradient(moved)
+    guide = jnp.concatenate([moved, problem.context.guess], -1)
+    return problem._replace(context=problem.context._replace(guess=moved, guide=guide))

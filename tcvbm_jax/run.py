@@ -20,7 +20,7 @@ from tcvbm_jax.evaluation import pictures, scoring
 from tcvbm_jax.files import read_json, write_bytes, write_json
 from tcvbm_jax.model import Model, init_params, make_predictor
 from tcvbm_jax.processes.prior import Prior
-from tcvbm_jax.recipes import IN_MEMORY
+from tcvbm_jax.recipes import IN_MEMORY, has_plain_background
 from tcvbm_jax.training.fit import RESULTS, fit
 from tcvbm_jax.training.step import check_batch
 from tcvbm_jax.training.workdir import claim
@@ -49,9 +49,11 @@ def train(
     runtime.keep_freed_memory()
     check_batch(config.train.batch_size, config.train.accumulate)
     scoring.check_weights(config.eval.metrics)
-    predictor = make_predictor(config, prior, network)
     source = open_source(**config.data.to_dict(), seed=config.seed, clips=clips)
     trained_on = source.trained_on()
+    if config.network.name == "layered":
+        config = follow_data(config, plain=has_plain_background(source.training(0, 8)[:, 0]))
+    predictor = make_predictor(config, prior, network)
     held_out = source.unseen(config.eval.clips, trained_on)
     scoring.check_clips(config.eval.metrics, predictor.task.trim(held_out).shape)
     del held_out

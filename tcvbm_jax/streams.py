@@ -128,7 +128,7 @@ def _between(painter: Painter, request: Request) -> Video:
     if request.factor and request.frames not in (None, request.factor + 1):
         raise InputError("Give --factor or --frames, not both.")
     model = painter.model
-    usual = CLIP_LENGTH if model.drafts else model.task.frames
+    usual = CLIP_LENGTH if model.predictor.drafts else model.task.frames
     count = request.factor + 1 if request.factor else request.frames or usual
     video = dataclasses.replace(first, shape=max(first.shape, last.shape))
     painter = _for_clips(painter, count, video)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from tcvbm_jax.config import Settings, run_name, shipped_config
+from tcvbm_jax.config import Settings, flatten, from_flat, run_name, shipped_config
 from tcvbm_jax.devices import on_first_host
 from tcvbm_jax.errors import InputError
 from tcvbm_jax.evaluation import comparison, paper, report
@@ -108,12 +108,13 @@ def _numbers(tables: str) -> set[int]:
 
 
 def _forward_teraflops(config: ConfigDict) -> float:
-    predictor = make_predictor(config).replace(dtype="bfloat16")  # So convolutions are plain ones.
+    plain_convolutions = {"network.dtype": "bfloat16"}
+    predictor = make_predictor(from_flat(flatten(config) | plain_convolutions))
 
     def forward(params: jax.Array, clips: jax.Array) -> jax.Array:
         given, keys = predictor.task.observe(clips), jax.random.split(jax.random.key(0), 1)
         problem = predictor.pose(keys, given, predictor.draft(params, given))
-        return predictor.predict(params, problem, problem.x_end, jnp.ones(1))[0]
+        return predictor.predict(params, problem, problem.x_end, jnp.ones(1)).x0
 
     clips = jax.ShapeDtypeStruct((1, config.data.frames, 64, 64, 1), "float32")
     with jax.default_device(jax.local_devices(backend="cpu")[0]):

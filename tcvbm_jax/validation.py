@@ -6,17 +6,19 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from tcvbm_jax.config import flatten
+from tcvbm_jax.data.moving_mnist import WALLS
 from tcvbm_jax.errors import InputError, choose
 from tcvbm_jax.methods import METHODS
-from tcvbm_jax.networks import DRAFTERS, NETWORKS
+from tcvbm_jax.networks import NETWORKS, SERVES
 from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.tasks import KERNELS, TASKS
 
 CHOICES: dict[str, Iterable[str]] = {
-    "recipe": ("auto", "footage", "digits"),
+    "recipe": ("auto", "digits", "general", "footage"),
     "method": METHODS,
     "task.name": TASKS,
     "task.kernel": KERNELS,
+    "data.walls": WALLS,
     "network.name": (*NETWORKS, "custom"),
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
@@ -32,7 +34,8 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "task.scale prior.epsilon data.frames data.validation network.patch network.deviation "
         "train.steps train.batch_size train.accumulate train.learning_rate train.level_median "
         "train.level_spread train.log_every train.checkpoint_every sample.steps "
-        "sample.level_high sample.level_low eval.clips data.crop data.cache_gb",
+        "sample.level_high sample.level_low eval.clips data.crop data.cache_gb "
+        "network.layers network.window",
     ),
     (
         "at least 0",
@@ -40,7 +43,7 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "task.noise_channels prior.alpha train.weight_decay train.warmup",
     ),
     ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
-    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown data.recolour"),
+    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown data.recolour data.crowding"),
     ("at least 0 and under 2^32", lambda x: 0 <= x < 2**32, "seed"),
     ("positive numbers", lambda x: min(x, default=0) > 0, "network.widths network.blocks"),
 ]
@@ -68,13 +71,13 @@ def validate(config: ConfigDict) -> None:
         raise InputError("network.widths and network.blocks must be of the same length.")
     if config.sample.level_high < config.sample.level_low:
         raise InputError("sample.level_high must be at least sample.level_low.")
-    if config.network.name in DRAFTERS:
-        _check_drafted(config.network, config.task.name)
+    if config.network.name in SERVES:
+        _check_served(config.network, config.task.name)
 
 
-def _check_drafted(network: ConfigDict, task: str) -> None:
-    name, served = f"network.name={network.name}", DRAFTERS[network.name][1]
-    if task != served:
-        raise InputError(f"{name} is for the task {served}, not {task}.")
+def _check_served(network: ConfigDict, task: str) -> None:
+    name, served = f"network.name={network.name}", SERVES[network.name]
+    if task not in served:
+        raise InputError(f"{name} is for the task {' or '.join(served)}, not {task}.")
     if not network.precondition:
         raise InputError(f"{name} needs network.precondition=True.")

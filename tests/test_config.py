@@ -4,9 +4,13 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.config import DEFAULTS, PRESETS, differences, flatten, follow_data, run_name
+from tcvbm_jax.data.moving_mnist import MovingMnist
+from tcvbm_jax.recipes import has_plain_background
+from tcvbm_jax.storage import read_config
 from tcvbm_jax.tasks import TASKS
 from tcvbm_jax.validation import validate
-from tests.helpers import ROOT
+from tests.helpers import FIXTURES, ROOT
+from tests.media.files import scene
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -53,6 +57,33 @@ def test_the_recipe_follows_the_data_and_keeps_what_was_chosen(tmp_path):
     assert run_name(tc.get_config("vsr:quick", {"data.path": "mine"})) == "vsr-quick-path=mine"
 
 
+@pytest.mark.parametrize("task", ["interp", "i2v"])
+def test_layers_are_for_plain_backgrounds_and_a_unet_is_for_the_rest(task):
+    config = tc.get_config(f"{task}:quick", {"data.path": "clips.npy", "train.batch_size": 2})
+    assert follow_data(config, plain=True).network.name == "layered"
+    general = follow_data(config, plain=False)
+    assert (general.network.name, general.train.batch_size) == ("video_unet", 2)
+    for choice in ({"network.name": "video_unet"}, {"recipe": "general"}):
+        chosen = tc.get_config(f"{task}:quick", choice)
+        assert differences(general, chosen) == {"data.path": "clips.npy", "train.batch_size": 2}
+    assert tc.get_config(f"{task}:quick", {"data.path": "videos"}).network.name != "layered"
+    kept = tc.get_config(f"{task}:quick", {"data.path": "videos", "network.name": "layered"})
+    assert kept.network.widths == config.network.widths
+
+
+def test_a_plain_background_is_told_from_a_scene():
+    digits = MovingMnist(1, 0).training(0, 8)[:, 0]
+    assert has_plain_background(digits) and has_plain_background(1 - digits / 255)
+    assert not has_plain_background(scene(8))
+
+
+@pytest.mark.parametrize("path", sorted((FIXTURES / "configs").iterdir()), ids=lambda x: x.name)
+def test_runs_made_before_the_layered_network_resume(path):
+    stored, _ = read_config(path)
+    flags = {"data.path": stored.data.path} if stored.data.path else {"recipe": "general"}
+    assert differences(tc.get_config(f"{stored.task.name}:quick", flags), stored) == {}
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("task", TASKS)
 def test_every_footage_config_is_valid(task, preset):
@@ -85,6 +116,7 @@ def test_text_is_read_as_the_type_of_the_key():
         ("data.frames", 1, "too short"),
         ("network.blocks", "1", "same length"),
         ("network.name", "flow", "is for the task interp"),
+        ("data.walls", "wrap", "one of: reflect, stop"),
         ("sample.sampler", "implicit:3", "sample.sampler is"),
     ],
 )

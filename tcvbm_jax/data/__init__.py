@@ -20,6 +20,8 @@ def open_source(
     validation: int,
     seed: int,
     clips: np.ndarray | None = None,
+    walls: str = "reflect",
+    crowding: float = 0.0,
     crop: int = 64,
     augment: bool = False,
     recolour: float = 0.0,
@@ -30,7 +32,7 @@ def open_source(
         held = pixels.checked_clips(clips, "clips")
         return StoredClips(IN_MEMORY, lambda i, t: held[i, t], len(held), frames, validation, seed)
     if not path:
-        return MovingMnist(frames, seed)
+        return MovingMnist(frames, seed, walls, crowding)
     if path == "tfds:moving_mnist":
         from tcvbm_jax.data.tfds import open_moving_mnist
 

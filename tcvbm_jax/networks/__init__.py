@@ -6,28 +6,56 @@ import flax.linen as nn
 
 from tcvbm_jax.networks.drafted import Drafted
 from tcvbm_jax.networks.flow import Flow
+from tcvbm_jax.networks.layered import Layered
 from tcvbm_jax.networks.paper_unet import PaperUNet
+from tcvbm_jax.networks.paths import PathPrior
+from tcvbm_jax.networks.splitting import Mender
 from tcvbm_jax.networks.upscaler import Upscaler
 from tcvbm_jax.networks.video_unet import VideoUNet
 
 Sizes = tuple[int, ...]
 
-DRAFTERS = {"upscaler": (Upscaler, "vsr"), "flow": (Flow, "interp")}  # Each serves one task.
+# The networks that are built for certain tasks. All of them need preconditioning.
+SERVES = {"upscaler": ("vsr",), "flow": ("interp",), "layered": ("interp", "i2v")}
+
+
+def _video_unet(
+    widths: Sizes, blocks: Sizes, patch: int, attention: bool, **_: object
+) -> nn.Module:
+    return VideoUNet(widths, blocks, patch, attention)
 
 
 def _drafted(drafter: Callable[[int, int], nn.Module]) -> Callable[..., nn.Module]:
     """The first width and number of blocks are the drafter's, and any more the denoiser's."""
 
-    def build(widths: Sizes, blocks: Sizes, patch: int, attention: bool) -> nn.Module:
+    def build(widths: Sizes, blocks: Sizes, patch: int, attention: bool, **_: object) -> nn.Module:
         denoiser = VideoUNet(widths[1:] or widths, blocks[1:] or blocks, patch, attention)
         return Drafted(drafter(widths[0], blocks[0]), denoiser)
 
     return build
 
 
-# Each is built from the config's widths, blocks, patch and attention.
+def _layered(
+    widths: Sizes,
+    blocks: Sizes,
+    patch: int,
+    attention: bool,
+    layers: int,
+    window: int,
+    dtype: str,
+    **_: object,
+) -> nn.Module:
+    """The last width and number of blocks are the denoiser's, and any before it the mender's."""
+    mender = VideoUNet(widths[:-1] or widths, blocks[:-1] or blocks, patch, attention)
+    denoiser = VideoUNet(widths[-1:], blocks[-1:], patch, attention=False)
+    return Layered(Mender(mender, window, dtype), PathPrior(), denoiser, layers)
+
+
+# Each is built from the config's `network` keys.
 NETWORKS: dict[str, Callable[..., nn.Module]] = {
-    "video_unet": VideoUNet,
-    "paper_unet": lambda widths, blocks, patch, attention: PaperUNet(widths, blocks),
-    **{name: _drafted(drafter) for name, (drafter, _) in DRAFTERS.items()},
+    "video_unet": _video_unet,
+    "paper_unet": lambda widths, blocks, *_, **__: PaperUNet(widths, blocks),
+    "layered": _layered,
+    "upscaler": _drafted(Upscaler),
+    "flow": _drafted(Flow),
 }

@@ -12,6 +12,7 @@ from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
+SURPRISE = 0.01  # The weight of the path prior's loss, which shares only the gradient's clipping.
 EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not rule it.
 
 
@@ -44,8 +45,12 @@ class Objective:
         draft = predictor.draft(params, given)
         problem = predictor.pose(keys, given, jax.lax.stop_gradient(draft))
         x = predictor.channel(problem, t).given(x0).sample(fold_in_each(keys, 2))
-        prediction, gain = predictor.predict(params, problem, x, t)
+        prediction, gain, motion = predictor.predict(params, problem, x, t)
         loss = self._score(prediction, x0, jnp.square(gain).mean(1))
+        if motion is not None:
+            errors = jnp.square(motion.frames - x0[None]).mean((2, 3, 4, 5))
+            loss += jnp.sqrt(errors / predictor.deviation**2 + EASY).mean()
+            loss += SURPRISE * motion.surprise.mean()
         return loss if draft is None else loss + self._score(draft, x0, predictor.deviation**2)
 
     def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
