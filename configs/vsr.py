@@ -23,13 +23,13 @@ def get_config(preset: str = "") -> ConfigDict:
         "train.level_spread": 1.0,
         "train.end_share": 0.4,
         "sample.level_high": 1.0,
-        "sample.level_low": 0.05,
+        "sample.level_low": 0.15,
     }
     quick = {
         "network.widths": (40,),
         "network.blocks": (10,),
         "train.batch_size": 4,
-        "sample.steps": 4,
+        "sample.steps": 2,
     }
-    full = {"network.widths": (128,), "network.blocks": (16,), "sample.steps": 4}
+    full = {"network.widths": (128,), "network.blocks": (16,), "sample.steps": 2}
     return make_config(preset, task, quick=quick, full=full)

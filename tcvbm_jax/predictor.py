@@ -31,14 +31,6 @@ class Problem(NamedTuple):
     noise: Array
 
 
-class Prediction(NamedTuple):
-    """X_0 as the network sees it, and what else the loss needs."""
-
-    x0: Array
-    gain: Array  # Of the network's output in each mode, [batch, N]
-    motion: Motion | None
-
-
 class Predictor(struct.PyTreeNode):
     """A model less its weights. Pixels are in [−1, 1], and `keys` hold one key an example."""
 
@@ -83,13 +75,15 @@ class Predictor(struct.PyTreeNode):
         """The law of X_t as a function of X_0."""
         return marginal(self.process, problem.x_end, t, problem.context.b)
 
-    def predict(self, params: Params, problem: Problem, x: Array, t: Array) -> Prediction:
-        """The prediction from the state `x` at time `t`."""
-        motion = None
+    def move(self, params: Params, problem: Problem, x: Array, t: Array) -> Motion:
+        """All that a network of layers makes of the state `x` at time `t`."""
+        arguments = (problem.context.given, self.channel(problem, t), x)
+        return Motion(*self.network.apply({"params": params}, *arguments))
+
+    def predict(self, params: Params, problem: Problem, x: Array, t: Array) -> tuple[Array, Array]:
+        """The predicted X_0, and the gain of the network's output in each mode, [batch, N]."""
         if self.moves_layers:
-            arguments = (problem.context.given, self.channel(problem, t), x)
-            motion = self.network.apply({"params": params}, *arguments, method="move")
-            problem = _around(problem, motion.frames[-1])
+            return self.move(params, problem, x, t).frames[-1], jnp.ones(x.shape[:2])
         inputs, scaled = self._inputs(problem, x, t)
         output = jnp.asarray(self.network.apply({"params": params}, inputs), jnp.float32)
         if output.shape != x.shape:
@@ -97,16 +91,16 @@ class Predictor(struct.PyTreeNode):
         gain = scaled.gain
         if self.drafts:  # Where X_t says nothing of X_0, there is nothing to add to the draft.
             gain = jnp.where(inputs.level[:, None] < HIGHEST / 2, gain, 0)
-        x0 = scaled.base + per_mode(self.process.modes, gain, output)
-        return Prediction(x0, scaled.gain, motion)
+        return scaled.base + per_mode(self.process.modes, gain, output), scaled.gain
 
     def init(self, key: Array, clips: Array) -> Params:
         """Fresh weights, for clips like these."""
         keys = jax.random.split(key, len(clips))
         given = self.task.observe(self.task.trim(clips))
+        if self.moves_layers:
+            return self.network.init(key, given.shape[1], method="declare")["params"]
         guess = self.task.context(given).guess
         problem = self.pose(keys, given, guess if self.drafts else None)
-        problem = _around(problem, guess) if self.moves_layers else problem
         inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(clips)))
         drafter = self.network.init(key, given, guess, method="draft") if self.drafts else {}
         return {**drafter.get("params", {}), **self.network.init(key, inputs)["params"]}
@@ -121,7 +115,7 @@ class Predictor(struct.PyTreeNode):
         problem = self.pose(keys, given, draft)
 
         def predict_x0(x: Array, t: Array) -> Array:
-            return jnp.clip(self.predict(params, problem, x, t).x0, -1, 1)
+            return jnp.clip(self.predict(params, problem, x, t)[0], -1, 1)
 
         keys, b = fold_in_each(keys, 2), problem.context.b
         return sample(keys, self.process, predict_x0, problem.x_end, times, b, sampler)
@@ -132,10 +126,3 @@ class Predictor(struct.PyTreeNode):
         images = (scaled.x, scaled.given, problem.context.guide, problem.noise)
         x, given, guide, noise = (image.astype(self.dtype) for image in images)
         return Inputs(x, t, noise_level(channel), given, guide, noise), scaled
-
-
-def _around(problem: Problem, moved: Array) -> Problem:
-    """The moved layers take the place of the trivial answer, which joins them in the guide."""
-    moved = jax.lax.stop_gradient(moved)
-    guide = jnp.concatenate([moved, problem.context.guess], -1)
-    return problem._replace(context=problem.context._replace(guess=moved, guide=guide))

@@ -20,18 +20,17 @@ _LAYERED = {
     "network.name": "layered",
     "network.attention": False,
     "network.deviation": 0.1,
-    "train.loss": "log",
     "train.level_spread": 1.0,
     "train.end_share": 0.0,
 }
 _LAYERED_PRESETS: Mapping[str, Settings] = {
     "quick": {
-        "network.widths": (48, 96, 16),
-        "network.blocks": (1, 2, 1),
+        "network.widths": (48, 96),
+        "network.blocks": (1, 2),
         "train.steps": 1200,
         "train.checkpoint_every": 400,
     },
-    "full": {"network.widths": (96, 160, 32), "network.blocks": (2, 4, 2)},
+    "full": {"network.widths": (96, 160), "network.blocks": (2, 4)},
 }
 _LAYERED_TASKS: Mapping[str, Settings] = {
     # The key frames all but settle the motion, so sampling takes few steps, at low noise.

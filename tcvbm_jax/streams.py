@@ -20,6 +20,7 @@ WINDOW, WINDOW_OVERLAP = 16, 2  # Frames that are upscaled together.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
 CLIP_BYTES = 1e9  # The most that the frames made from one pair or one image may take.
 CLIP_FRAMES = 256  # The most frames between two images.
+LAYERED_FRAMES = 37  # The most frames that moving layers make from one image at a time.
 CLIP_LENGTH, CLIP_RATE = 10, Fraction(10)  # Of a clip between two images, unless told otherwise.
 
 
@@ -94,18 +95,23 @@ def animate(painter: Painter, request: Request) -> Video:
     video, task = _only(request, "Image-to-video", 1)[0], painter.model.task
     if request.factor is not None:
         raise InputError("Image-to-video takes --frames, not --factor.")
-    painter = _for_clips(painter, task.frames, video)
+    count = request.frames or task.frames
+    # Layers stay whole and keep their course within a clip, so they get long ones.
+    long = painter.model.predictor.moves_layers and painter.model.takes_any_length
+    painter = _for_clips(
+        painter, max(task.frames, min(count, LAYERED_FRAMES)) if long else task.frames, video
+    )
 
     def images() -> Iterator[np.ndarray]:
         last = next(video.frames()).pixels
         yield last
-        for start in itertools.count(0, task.length):
+        for start in itertools.count(0, painter.model.task.length):
             made = painter.paint(last[None], start)
             yield from made
             last = made[-1]
 
     rate = video.rate if video.count > 1 and video.rate <= 120 else CLIP_RATE
-    return _evenly(video, images, request.frames or task.frames, rate)
+    return _evenly(video, images, count, rate)
 
 
 STREAMS: dict[str, Callable[[Painter, Request], Video]] = {

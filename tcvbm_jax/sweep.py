@@ -114,7 +114,7 @@ def _forward_teraflops(config: ConfigDict) -> float:
     def forward(params: jax.Array, clips: jax.Array) -> jax.Array:
         given, keys = predictor.task.observe(clips), jax.random.split(jax.random.key(0), 1)
         problem = predictor.pose(keys, given, predictor.draft(params, given))
-        return predictor.predict(params, problem, problem.x_end, jnp.ones(1)).x0
+        return predictor.predict(params, problem, problem.x_end, jnp.ones(1))[0]
 
     clips = jax.ShapeDtypeStruct((1, config.data.frames, 64, 64, 1), "float32")
     with jax.default_device(jax.local_devices(backend="cpu")[0]):

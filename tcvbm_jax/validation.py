@@ -79,5 +79,5 @@ def _check_served(network: ConfigDict, task: str) -> None:
     name, served = f"network.name={network.name}", SERVES[network.name]
     if task not in served:
         raise InputError(f"{name} is for the task {' or '.join(served)}, not {task}.")
-    if not network.precondition:
+    if not network.precondition and network.name != "layered":
         raise InputError(f"{name} needs network.precondition=True.")

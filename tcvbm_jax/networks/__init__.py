@@ -1,4 +1,4 @@
-"""Flax modules that map `Inputs` to an array of the shape of the state."""
+"""Flax modules. All but `Layered` map `Inputs` to an array of the shape of the state."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from tcvbm_jax.networks.video_unet import VideoUNet
 
 Sizes = tuple[int, ...]
 
-# The networks that are built for certain tasks. All of them need preconditioning.
+# The networks that are built for certain tasks.
 SERVES = {"upscaler": ("vsr",), "flow": ("interp",), "layered": ("interp", "i2v")}
 
 
@@ -45,10 +45,8 @@ def _layered(
     dtype: str,
     **_: object,
 ) -> nn.Module:
-    """The last width and number of blocks are the denoiser's, and any before it the mender's."""
-    mender = VideoUNet(widths[:-1] or widths, blocks[:-1] or blocks, patch, attention)
-    denoiser = VideoUNet(widths[-1:], blocks[-1:], patch, attention=False)
-    return Layered(Mender(mender, window, dtype), PathPrior(), denoiser, layers)
+    mender = Mender(VideoUNet(widths, blocks, patch, attention), window, dtype)
+    return Layered(mender, PathPrior(), layers)
 
 
 # Each is built from the config's `network` keys.

@@ -6,12 +6,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from einops import rearrange, repeat
+from einops import rearrange
 from jax import Array
 from jax.lax import stop_gradient
 
 from tcvbm_jax.networks import splitting, tracking
-from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.networks.paths import SPAN, PathPrior, Paths
 from tcvbm_jax.networks.tracking import Evidence, Tracks
 from tcvbm_jax.processes.gaussian import fold, per_mode, power
@@ -25,24 +24,23 @@ CLUES = 3  # What the mender sees of the first key frame. Each key frame adds tw
 
 
 class Motion(NamedTuple):
-    """What the moved layers make of X_0."""
+    """Predictions of X_0, of which the last is the best."""
 
     frames: Array  # With the layers of each round, [rounds, batch, N, H, W, C]
     surprise: Array  # That of the prior at the paths that X_t shows, [batch]
 
 
 class Layered(nn.Module):
-    """Each round mends the layers, then finds them in X_t. A denoiser adds what they lack.
+    """Each round mends the layers, then finds them in X_t.
 
     The weights serve any size, any length and any number of channels.
     """
 
     mender: splitting.Mender
     prior: PathPrior
-    denoiser: nn.Module
     layers: int
 
-    def move(self, given: Array, channel: Channel, x: Array) -> Motion:
+    def __call__(self, given: Array, channel: Channel, x: Array) -> Motion:
         """From one or two key frames, [batch, K, H, W, C], and X_t with its law."""
         background = jnp.median(given[:, :, ::4, ::4], (1, 2, 3), keepdims=True)
         keys, frames = _to_ink(given - background), x.shape[1]
@@ -74,23 +72,11 @@ class Layered(nn.Module):
         made = background[None] + 2 * rearrange(made, "b n r c h w -> r b n h w c")
         return Motion(made, jax.vmap(jax.vmap(Paths.surprise))(paths, tracks.scores).mean(1))
 
-    def __call__(self, inputs: Inputs) -> Array:
-        """The denoiser's output, for each channel by itself. The guide holds whole pictures."""
-        if self.is_initializing():  # Tracing `move` only for its weights would slow every start.
-            middles, count = jnp.zeros((1, self.layers, 2)), CLUES + 2 * inputs.given.shape[1]
-            self.mender(middles, jnp.zeros((1, self.layers, count, 1, 1)), jnp.ones(1))
-            self.prior(middles, jnp.zeros(1), np.ones(1), (1, 1))
-        channels = inputs.x.shape[-1]
-        x, guide = (
-            rearrange(image, "b n h w (g c) -> (b c) n h w g", c=channels)
-            for image in (inputs.x, inputs.guide)
-        )
-        t, level, noise = (
-            repeat(part, "b ... -> (b c) ...", c=channels)
-            for part in (inputs.t, inputs.level, inputs.noise)
-        )
-        out = self.denoiser(Inputs(x, t, level, inputs.given, guide, noise))
-        return rearrange(out, "(b c) n h w 1 -> b n h w c", c=channels)
+    def declare(self, keys: int) -> None:
+        """Makes the weights for this many key frames, without the cost of tracing a call."""
+        middles, clues = jnp.zeros((1, self.layers, 2)), CLUES + 2 * keys
+        self.mender(middles, jnp.zeros((1, self.layers, clues, 1, 1)), jnp.ones(1))
+        self.prior(middles, jnp.zeros(1), np.ones(1), (1, 1))
 
 
 _track = jax.jit(jax.vmap(tracking.track))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from tcvbm_jax.networks.layered import Motion
 from tcvbm_jax.predictor import Params, Predictor
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.processes.levels import time_at
@@ -45,12 +46,10 @@ class Objective:
         draft = predictor.draft(params, given)
         problem = predictor.pose(keys, given, jax.lax.stop_gradient(draft))
         x = predictor.channel(problem, t).given(x0).sample(fold_in_each(keys, 2))
-        prediction, gain, motion = predictor.predict(params, problem, x, t)
+        if predictor.moves_layers:
+            return _of_motion(predictor.move(params, problem, x, t), x0, predictor.deviation)
+        prediction, gain = predictor.predict(params, problem, x, t)
         loss = self._score(prediction, x0, jnp.square(gain).mean(1))
-        if motion is not None:
-            errors = jnp.square(motion.frames - x0[None]).mean((2, 3, 4, 5))
-            loss += jnp.sqrt(errors / predictor.deviation**2 + EASY).mean()
-            loss += SURPRISE * motion.surprise.mean()
         return loss if draft is None else loss + self._score(draft, x0, predictor.deviation**2)
 
     def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
@@ -59,3 +58,9 @@ class Objective:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
         errors = jnp.square(error).mean((1, 2, 3, 4)) / unit
         return (jnp.log1p(errors / EASY) if self.logarithmic else errors).mean()
+
+
+def _of_motion(motion: Motion, x0: Array, deviation: float) -> Array:
+    """Each clip counts by the root of its error, so that those with no clear track do not rule."""
+    errors = jnp.square(motion.frames - x0[None]).mean((2, 3, 4, 5)) / deviation**2
+    return jnp.sqrt(errors + EASY).mean() + SURPRISE * motion.surprise.mean()

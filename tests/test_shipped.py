@@ -1,0 +1,84 @@
+"""The models in the package, on validation clips. They also pin what `layered` computes."""
+
+import functools
+import json
+
+import jax
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import tcvbm_jax as tc
+from tcvbm_jax.data.moving_mnist import MovingMnist
+from tcvbm_jax.storage import SHIPPED
+
+KEY = jax.random.key(0)
+load = functools.cache(tc.load)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return np.float32(MovingMnist(10, 0, "stop").unseen(32, None)) / 255
+
+
+@pytest.fixture(scope="module")
+def apart(truth):
+    """Clips whose digits do not touch in the first frame."""
+    return truth[[len(things(clip[0])) == 2 for clip in truth]]
+
+
+def things(frame):
+    labels, count = ndimage.label(ndimage.binary_dilation(frame.max(-1) > 0, iterations=2))
+    return [frame * (labels == label + 1)[..., None] for label in range(count)]
+
+
+def follow(thing, clip):
+    """The shift at which a thing best matches each frame, and the share of its ink found there."""
+    thing, clip = thing.sum(-1), clip.sum(-1)
+    edges = np.fft.rfft2(thing - ndimage.gaussian_filter(thing, 1.5)).conj()
+    match = np.fft.irfft2(np.fft.rfft2(clip) * edges[None], thing.shape).reshape(len(clip), -1)
+    shifts = np.stack(np.unravel_index(match.argmax(1), thing.shape), -1)
+    found = [np.minimum(np.roll(thing, d, (0, 1)), x) for d, x in zip(shifts, clip, strict=True)]
+    return shifts, np.sum(found, (1, 2)) / thing.sum()
+
+
+def travel(clips):
+    shifts = np.array([follow(thing, clip)[0] for clip in clips for thing in things(clip[0])])
+    return np.linalg.norm((np.diff(shifts, axis=1) + 32) % 64 - 32, axis=-1).mean()
+
+
+@pytest.mark.parametrize("task", ["interp", "i2v", "vsr"])
+def test_each_is_small_and_has_a_card_and_has_seen_only_generated_clips(task):
+    folder, model = SHIPPED / f"mnist-{task}", load(f"mnist-{task}")
+    assert sum(file.stat().st_size for file in folder.iterdir()) < 8e6
+    assert f"--config.train.steps={model.step}" in (folder / "README.md").read_text()
+    config = json.loads((folder / "config.json").read_text())
+    assert (config["data"]["path"], config["train"]["init"], len(model.trained_on)) == ("", "", 0)
+
+
+@pytest.mark.parametrize(("task", "psnr", "ssim"), [("vsr", 29, 0.985), ("interp", 22, 0.88)])
+def test_scores(task, psnr, ssim, truth):
+    model = load(f"mnist-{task}")
+    made = model.generate(KEY, np.asarray(model.task.observe(truth)))
+    pair = made[:, model.task.generated], truth[:, model.task.generated]
+    assert tc.psnr(*pair) > psnr and tc.ssim(*pair) > ssim
+
+
+def test_animated_digits_keep_their_ink_and_travel_and_differ_by_seed(truth, apart):
+    model = load("mnist-i2v")
+    made, other = (model.generate(jax.random.key(seed), truth[:, :1]) for seed in (0, 1))
+    assert made[:, -1].sum() == pytest.approx(truth[:, -1].sum(), rel=0.1)
+    assert np.median(abs(made - other)[:, -1].sum((1, 2, 3)) / made[:, -1].sum((1, 2, 3))) > 1
+    made = made[[len(things(clip[0])) == 2 for clip in truth]]
+    assert travel(made) == pytest.approx(travel(apart), rel=0.1)
+
+
+def test_a_longer_larger_clip_in_colour_on_white_keeps_its_digits_whole(apart, tmp_path):
+    ink = np.pad(apart[0, 0], [(0, 5), (9, 20), (0, 0)]) * np.float32([[[1, 0.6, 0]]])
+    np.save(tmp_path / "first.npy", 1 - ink)
+    tc.generate(load("mnist-i2v"), tmp_path / "first.npy", tmp_path / "clip.npy", frames=20)
+    clip = 1 - np.load(tmp_path / "clip.npy") / 255
+    assert clip.shape == (20, 69, 93, 3) and not clip[..., 2].any()
+    for thing in things(ink):
+        shifts, found = follow(thing, clip)
+        assert found.min() > 0.8 and len(np.unique(shifts, axis=0)) > 10
