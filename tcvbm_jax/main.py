@@ -34,7 +34,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     def sampling_command(name: str, purpose: str) -> argparse.ArgumentParser:
         sub = command(name, purpose)
-        sub.add_argument("--model", required=True, help="a run folder or a model folder")
+        sub.add_argument(
+            "--model", required=True, help="a run or model folder, or a name such as mnist-i2v"
+        )
         sub.add_argument("--steps", type=int, help="sampling steps")
         sub.add_argument("--sampler", help="ancestral, implicit[:ETA] or multistep[:ETA]")
         sub.add_argument("--seed", type=int, help="of the sampling noise")

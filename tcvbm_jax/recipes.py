@@ -46,8 +46,8 @@ _LAYERED_TASKS: Mapping[str, Settings] = {
         "data.crowding": 0.8,
         "train.level_median": 3.0,
         "sample.steps": 12,
-        "sample.level_high": 40.0,
-        "sample.level_low": 0.5,
+        "sample.level_high": 30.0,
+        "sample.level_low": 0.3,
     },
 }
 

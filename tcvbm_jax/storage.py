@@ -87,7 +87,8 @@ def find(name: str | os.PathLike[str]) -> Path:
         if (folder / "weights.safetensors").is_file():
             return folder
     if not path.exists():
-        raise InputError(f"The model {name} does not exist.")
+        shipped = ", ".join(sorted(folder.name for folder in SHIPPED.iterdir()))
+        raise InputError(f"The model {name} does not exist. The package holds: {shipped}.")
     if (path / "config.json").is_file():
         read_config(path)  # A newer format may keep its weights elsewhere.
     raise InputError(f"{name} holds no model: it has no weights.safetensors, nor has its model/.")

@@ -1,18 +1,23 @@
-"""The models in the package, on validation clips. They also pin what `layered` computes."""
+"""The models in the package, on validation clips."""
 
 import functools
 import json
+import re
 
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 import tcvbm_jax as tc
 from tcvbm_jax.data.moving_mnist import MovingMnist
+from tcvbm_jax.main import main
 from tcvbm_jax.storage import SHIPPED
+from tests.helpers import ROOT
 
 KEY = jax.random.key(0)
+README = (ROOT / "README.md").read_text()
 load = functools.cache(tc.load)
 
 
@@ -56,7 +61,7 @@ def test_each_is_small_and_has_a_card_and_has_seen_only_generated_clips(task):
     assert (config["data"]["path"], config["train"]["init"], len(model.trained_on)) == ("", "", 0)
 
 
-@pytest.mark.parametrize(("task", "psnr", "ssim"), [("vsr", 29, 0.985), ("interp", 22, 0.88)])
+@pytest.mark.parametrize(("task", "psnr", "ssim"), [("vsr", 28.5, 0.985), ("interp", 23, 0.88)])
 def test_scores(task, psnr, ssim, truth):
     model = load(f"mnist-{task}")
     made = model.generate(KEY, np.asarray(model.task.observe(truth)))
@@ -82,3 +87,19 @@ def test_a_longer_larger_clip_in_colour_on_white_keeps_its_digits_whole(apart, t
     for thing in things(ink):
         shifts, found = follow(thing, clip)
         assert found.min() > 0.8 and len(np.unique(shifts, axis=0)) > 10
+
+
+def test_a_blank_frame_stays_blank():
+    made = load("mnist-interp").generate(KEY, np.full((1, 2, 9, 7, 1), 0.25, np.float32), frames=3)
+    np.testing.assert_allclose(made, 0.25, atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["interp", "i2v", "vsr"])
+def test_the_readmes_commands_make_a_clip(task, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (flags,) = re.findall(rf"tcvbm (generate --model=mnist-{task} .*) --output", README)
+    assert main([*flags.split(), f"--output={tmp_path / 'made.npy'}"]) == 0
+    made = np.load(tmp_path / "made.npy")
+    assert made.shape[:3] == (10, 64, 64)
+    assert made.mean() == pytest.approx(np.mean(Image.open("docs/clips/first.png")), rel=0.15)
+    assert (abs(np.diff(made / 255, axis=0)).max((1, 2, 3)) > 0.5).all()

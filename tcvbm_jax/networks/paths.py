@@ -53,7 +53,7 @@ class Paths(NamedTuple):
         return -nn.logsumexp(self.log_weights + rows[:, None] + columns[None])
 
     def _table(self, size: int) -> Array:
-        shifts = np.arange(size, dtype=np.float32).reshape(1, 1, 1, size)
+        shifts = jnp.arange(size, dtype=np.float32).reshape(1, 1, 1, size)
         return self.chance(_wrapped(shifts - self.means[..., None], size)) + STRAY
 
 
@@ -94,7 +94,7 @@ class PathPrior(nn.Module):
     ) -> tuple[Array, Array, Array]:
         """Places, spreads and log-odds, each [batch, layers, 2, steps, courses]."""
         way, times = jnp.sign(speeds), steps.reshape(1, 1, 1, -1, 1)
-        far_edge, axis = (np.float32(x).reshape(1, 1, 2, 1, 1) for x in (size, (-1, 1)))
+        far_edge, axis = (np.array(x, np.float32).reshape(1, 1, 2, 1, 1) for x in (size, (-1, 1)))
         room = jnp.minimum(jnp.where(way > 0, far_edge - 1 - place, place), REACH)
         line = abs(speeds) * times
         seen = [room / 12 - 2.5, (room - line) / 6 - 2.5, abs(speeds) / 1.5 - 1.5, times / 3 - 1.5]
