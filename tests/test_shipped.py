@@ -14,7 +14,7 @@ import tcvbm_jax as tc
 from tcvbm_jax.data.moving_mnist import MovingMnist
 from tcvbm_jax.main import main
 from tcvbm_jax.storage import SHIPPED
-from tests.helpers import ROOT
+from tests.helpers import FIXTURES, ROOT
 
 KEY = jax.random.key(0)
 README = (ROOT / "README.md").read_text()
@@ -67,6 +67,13 @@ def test_scores(task, psnr, ssim, truth):
     made = model.generate(KEY, np.asarray(model.task.observe(truth)))
     pair = made[:, model.task.generated], truth[:, model.task.generated]
     assert tc.psnr(*pair) > psnr and tc.ssim(*pair) > ssim
+
+
+@pytest.mark.parametrize("task", ["interp", "i2v", "vsr"])
+def test_samples_are_those_of_release_0_3(task, truth):
+    model, wanted = load(f"mnist-{task}"), np.load(FIXTURES / "format1" / "shipped.npz")[task]
+    made = model.generate(KEY, np.asarray(model.task.observe(truth[:2])))
+    np.testing.assert_allclose(made[:, [4, 8]], wanted, atol=5e-3)
 
 
 def test_animated_digits_keep_their_ink_and_travel_and_differ_by_seed(truth, apart):

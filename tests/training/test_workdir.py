@@ -179,7 +179,7 @@ def test_fine_tuning_another_network_names_the_flags(finished, tmp_path, clips_f
     assert_refused(config, tmp_path, r"Add: --config\.network\.widths=8")
 
 
-@pytest.mark.parametrize("name", ["video_unet", "paper_unet"])
+@pytest.mark.parametrize("name", ["video_unet", "paper_unet", "upscaler", "flow"])
 @pytest.mark.usefixtures("unoptimised")
 def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, warnings):
     """Released runs are in these folders. Never write them again."""
