@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image
 
 import tcvbm_jax as tc
-from tcvbm_jax import runtime
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.writing import write_video
+from tcvbm_jax.support import runtime
 
 BICUBIC, BILINEAR = Image.Resampling.BICUBIC, Image.Resampling.BILINEAR
 

@@ -16,7 +16,7 @@ from timing import best, header, make_clips, row
 from torchmetrics.functional import image
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation import fvd, weights
+from tcvbm_jax.evaluation.metrics import fvd, weights
 
 
 def torch_lpips(model: torch.nn.Module, a: np.ndarray, b: np.ndarray, batch: int) -> float:

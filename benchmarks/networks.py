@@ -14,7 +14,8 @@ from timing import ON_GPU, best, header, make_clips, once, row
 
 import tcvbm_jax as tc
 from tcvbm_jax.data.source import NO_CLIPS
-from tcvbm_jax.model import Model, init_params, make_predictor
+from tcvbm_jax.model.assembly import init_params, make_predictor
+from tcvbm_jax.model.model import Model
 from tcvbm_jax.training.fit import prepare
 
 KEY = jax.random.key(0)
@@ -100,7 +101,7 @@ def defaults(_: argparse.Namespace) -> None:
         if (frames, size) == SIZES[0]:
             times = best(generate), peer_clip()
             row(
-                f"Sampling {name}, {model.sampling()[0]} steps and 1000",
+                f"Sampling {name}, {model.sampling().steps} steps and 1000",
                 *times,
                 times[1] / times[0],
             )

@@ -10,13 +10,12 @@ import argparse
 import os
 from pathlib import Path
 
-from tcvbm_jax import runtime
+from tcvbm_jax.support import runtime
 
 # Both must come before JAX starts its threads. The allocator's settings serve both sides.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs the GPU too.
 runtime.keep_freed_memory()
 
-import bridge
 import commands
 import jax
 import loading
@@ -25,7 +24,6 @@ import networks
 import torch
 
 PARTS = {
-    "bridge": bridge.bridge,  # It is slower in a process that has run the large networks.
     "architecture": networks.architecture,
     "defaults": networks.defaults,
     "data": loading.loading,

@@ -1,18 +1,56 @@
-"""Image-to-video on Moving MNIST: nine frames that follow a first one.
+"""Image-to-video: nine frames that follow a first one.
 
     python -m tcvbm_jax.main --config=configs/i2v.py
 
-`quick` and `full` move learned layers, with the settings in tcvbm_jax/recipes.py.
-docs/results.md has the run time and the scores to expect.
+On Moving MNIST, `quick` trains for under 5 minutes on 2 cores. It scores FVD 13.6 on 500 test
+clips, where the first frame held still has 219, and other real clips 11.7.
 """
 
 from ml_collections import ConfigDict
 
-from tcvbm_jax.config import make_config
-from tcvbm_jax.recipes import layered
+from tcvbm_jax.config.resolution import ByPreset, make_config
+
+TASK = {"task.name": "i2v", "task.start": "still"}
+
+PRESETS: ByPreset = {
+    "quick": {"train.steps": 2400},
+    "full": {"network.widths": (128, 192, 256), "network.blocks": (2, 2, 4)},
+}
+
+DIGITS: ByPreset = {"quick": {"network.name": "layered"}, "full": {"network.name": "layered"}}
+
+FOOTAGE: ByPreset = {
+    "all": {
+        "network.deviation": 0.15,
+        "train.loss": "log",
+        "train.level_median": 0.5,
+        "sample.level_high": 5.0,
+        "sample.level_low": 0.15,
+    },
+    "quick": {"train.steps": 1500},
+}
+
+# What is hard is to part two things that overlap in the one given frame.
+LAYERS = {
+    "data.walls": "stop",
+    "data.crowding": 0.8,
+    "network.attention": False,
+    "network.deviation": 0.1,
+    "train.level_median": 3.0,
+    "train.level_spread": 1.0,
+    "train.end_share": 0.0,
+    "sample.steps": 12,
+    "sample.level_high": 30.0,
+    "sample.level_low": 0.3,
+}
+SHORT = {"train.steps": 1200, "train.checkpoint_every": 400}
+LAYERED: ByPreset = {
+    "quick": {**LAYERS, **SHORT, "network.widths": (48, 96), "network.blocks": (1, 2)},
+    "full": {**LAYERS, "network.widths": (96, 160), "network.blocks": (2, 4)},
+}
 
 
 def get_config(preset: str = "") -> ConfigDict:
     """The config for `smoke`, `quick`, `full` or `paper`."""
-    task = {"task.name": "i2v", "task.start": "still"}
-    return make_config(preset, task, **layered("i2v"))
+    recipes = {"digits": DIGITS, "footage": FOOTAGE}
+    return make_config(preset, TASK, PRESETS, recipes, networks={"layered": LAYERED})

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tcvbm_jax.errors import InputError
+from tcvbm_jax.support.errors import InputError
 
 OVERRIDE = "--config."
 
@@ -102,10 +102,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command. A mistake of the user's ends in one message and the exit code 1."""
     args = parse(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from tcvbm_jax import commands
+    from tcvbm_jax.commands import dispatch
 
     try:
-        commands.run(args)
+        dispatch.run(args)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

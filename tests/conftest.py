@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import tcvbm_jax as tc
-from tcvbm_jax import runtime
+from tcvbm_jax.support import runtime
 from tests.helpers import drifting_clips, tiny
 
 jax.config.update("jax_numpy_rank_promotion", "raise")

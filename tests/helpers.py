@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation import weights
+from tcvbm_jax.evaluation.metrics import weights
 from tcvbm_jax.training import history
 
 ROOT = Path(__file__).parent.parent

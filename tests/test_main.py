@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from tcvbm_jax import runtime
 from tcvbm_jax.main import main
+from tcvbm_jax.support import runtime
 from tests.helpers import drifting_clips, finish, start
 
 

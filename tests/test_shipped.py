@@ -13,7 +13,7 @@ from scipy import ndimage
 import tcvbm_jax as tc
 from tcvbm_jax.data.moving_mnist import MovingMnist
 from tcvbm_jax.main import main
-from tcvbm_jax.storage import SHIPPED
+from tcvbm_jax.model.storage import SHIPPED
 from tests.helpers import FIXTURES, ROOT
 
 KEY = jax.random.key(0)

@@ -4,13 +4,27 @@ from pathlib import Path
 
 import numpy as np
 
-from tcvbm_jax import pixels
 from tcvbm_jax.data.array_file import ArrayFile
 from tcvbm_jax.data.moving_mnist import MovingMnist
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.data.stored import StoredClips
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.recipes import IN_MEMORY, is_footage
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.errors import InputError
+
+IN_MEMORY = "<clips>"  # What data.path records when `tc.train` was given an array.
+TFDS = "tfds:moving_mnist"
+
+
+def is_moving_mnist(path: str) -> bool:
+    """Whether `data.path` names the generator or the original data set."""
+    return path in ("", TFDS)
+
+
+def is_footage(path: str) -> bool:
+    """Whether `data.path` names a folder or a video, not the generator, an array or TFDS."""
+    if not path or path == IN_MEMORY or path.startswith("tfds:"):
+        return False
+    return Path(path).suffix.lower() not in (".npy", ".npz")
 
 
 def open_source(
@@ -33,7 +47,7 @@ def open_source(
         return StoredClips(IN_MEMORY, lambda i, t: held[i, t], len(held), frames, validation, seed)
     if not path:
         return MovingMnist(frames, seed, walls, crowding)
-    if path == "tfds:moving_mnist":
+    if path == TFDS:
         from tcvbm_jax.data.tfds import open_moving_mnist
 
         return StoredClips(path, *open_moving_mnist(), frames, validation, seed)

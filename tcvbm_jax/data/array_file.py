@@ -13,8 +13,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import reading
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import reading
 
 log = logging.getLogger(__name__)
 

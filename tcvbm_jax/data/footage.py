@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tcvbm_jax.data.frame_cache import Entry, cached, reduced
-from tcvbm_jax.errors import InputError
 from tcvbm_jax.media.reading import find_videos
+from tcvbm_jax.support.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -102,11 +102,7 @@ class Footage:
         """Much of a video is flat and teaches little, so the most detailed of a few crops wins."""
         window = max((self._random_window(rng) for _ in range(CANDIDATES)), key=_detail)
         clip = self._augmented(window, rng) if self._augment else self._crop(window)
-        if rng.random() >= self._recolour:
-            return clip
-        mix = np.eye(self.shape[3]) / 2 + rng.normal(0, MIXING, (self.shape[3],) * 2)
-        mixed = (clip - np.float32(128)) @ mix.astype(np.float32) + 128
-        return np.clip(np.rint(mixed), 0, 255).astype(np.uint8)
+        return recoloured(clip, rng) if rng.random() < self._recolour else clip
 
     def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:
         pan = rng.uniform(-MAX_PAN, MAX_PAN, 2) * rng.random() * rng.integers(2)
@@ -153,6 +149,14 @@ class Footage:
         clip = np.stack(crops)
         missing = [(0, x) for x in np.subtract((frames, side, side, channels), clip.shape)]
         return np.pad(clip, missing, "symmetric")
+
+
+def recoloured(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The uint8 clip with its channels mixed at random."""
+    channels = clip.shape[-1]
+    mix = np.eye(channels) / 2 + rng.normal(0, MIXING, (channels, channels))
+    mixed = (clip - np.float32(128)) @ mix.astype(np.float32) + 128
+    return np.clip(np.rint(mixed), 0, 255).astype(np.uint8)
 
 
 def _detail(window: Window) -> float:

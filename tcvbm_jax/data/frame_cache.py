@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import PARTIAL, cache_folder, reading, replacing, writing
 from tcvbm_jax.media.cuts import mark_cuts
 from tcvbm_jax.media.images import frame_files
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.video import Video, to_image
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import PARTIAL, cache_folder, reading, replacing, writing
 
 VERSION = 1  # Raise it when frames are decoded, or cuts are found, in another way.
 LARGEST = 720  # Frames whose shorter side is longer are stored at a half, a third and so on.
@@ -72,7 +72,7 @@ class Entry:
 
 def cached(paths: Sequence[Path], limit: float) -> list[Entry]:
     """Decodes the videos, or an even share of their stretches that fits in `limit` bytes."""
-    videos = {_digest(path): open_video(path) for path in paths}  # Copies count once.
+    videos = {digest_of(path): open_video(path) for path in paths}  # Copies count once.
     whole = [
         Entry(video, digest, tuple(range(-(-video.count // STRETCH))))
         for digest, video in sorted(videos.items())
@@ -102,7 +102,8 @@ def _record(video: Video) -> np.dtype:
     return np.dtype([("index", "<i4"), ("cut", "?"), ("pixels", "u1", shape)])
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
+    """A hash of a file, or of the frames in a folder."""
     digest = hashlib.sha256()
     with reading(path):
         for part in frame_files(path) if path.is_dir() else [path]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tcvbm_jax import pixels
-from tcvbm_jax.errors import InputError
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.errors import InputError
 
 HASHED_FRAMES = 10  # A sequence is recognised by its first frames, in whatever file it is kept.
 

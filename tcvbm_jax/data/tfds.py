@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.video.moving_mnist import MovingMnist
 
 from tcvbm_jax.data.stored import Reader
-from tcvbm_jax.errors import InputError
+from tcvbm_jax.support.errors import InputError
 
 
 class MovingMnistArrays(MovingMnist):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from tcvbm_jax import pixels
 from tcvbm_jax.data.source import Source
-from tcvbm_jax.errors import choose
-from tcvbm_jax.evaluation import fvd, lpips, pixel_metrics, weights
-from tcvbm_jax.model import Model
-from tcvbm_jax.tasks import Task
+from tcvbm_jax.evaluation.metrics import fvd, lpips, pixelwise, weights
+from tcvbm_jax.model.model import Model
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.errors import choose
+from tcvbm_jax.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def _lpips(network: str) -> Metric:
 
 
 METRICS = {
-    "psnr": Metric(pixel_metrics.psnr),
-    "ssim": Metric(pixel_metrics.ssim, pixel_metrics.check_ssim),
+    "psnr": Metric(pixelwise.psnr),
+    "ssim": Metric(pixelwise.ssim, pixelwise.check_ssim),
     "lpips": _lpips("alex"),
     "lpips_vgg": _lpips("vgg"),
     "fvd": Metric(fvd.cached_fvd, fvd.check_fvd, "i3d", whole_clips=True),
@@ -81,7 +81,7 @@ def evaluate(
 ) -> tuple[Scores, Samples]:
     """Scores `model` on up to `clips` clips that it has not trained on."""
     task, chosen = model.task, parse(metrics)
-    steps, sampler = model.sampling(steps, sampler)
+    steps, sampler, *_ = model.sampling(steps, sampler)
     truth = pixels.to_unit(task.trim(source.unseen(clips, model.trained_on)))
     check_clips(metrics, truth.shape)
     log.info("Scoring %d unseen clips of %s, at %d step(s).", len(truth), source.name, steps)
@@ -95,7 +95,7 @@ def evaluate(
             for name, metric in chosen.items()
         }
         return scores | (
-            {"psnr_pooled": pixel_metrics.pooled_psnr(*frames)} if "psnr" in chosen else {}
+            {"psnr_pooled": pixelwise.pooled_psnr(*frames)} if "psnr" in chosen else {}
         )
 
     trivial = {task.guess_name: guess, "black": np.zeros_like(guess)}
@@ -128,7 +128,7 @@ def summary(scores: Scores) -> str:
 def _pose(task: Task, truth: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The given frames and the trivial answer, by the path that training takes."""
     given = task.observe(pixels.to_signed(truth))
-    return given / 2 + 0.5, (task.context(given).guess / 2 + 0.5).clip(0, 1)
+    return given / 2 + 0.5, (task.guess(given) / 2 + 0.5).clip(0, 1)
 
 
 def _real_fvd(model: Model, source: Source, truth: np.ndarray) -> Scores:

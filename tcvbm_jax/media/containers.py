@@ -9,9 +9,9 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import reading
 from tcvbm_jax.media.video import UNSPECIFIED, Colours, Frame, Video, check_size
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import reading
 
 EXACT_COLOURS = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 MATRICES = (1, 4, 5, 6, 7, 9)  # Those that FFmpeg can convert to.

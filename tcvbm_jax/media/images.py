@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from tcvbm_jax import pixels
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import reading
 from tcvbm_jax.media.video import Frame, Video, check_size
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import reading
 
 STILLS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 RATE = Fraction(25)  # Of frames that come without times.

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from tcvbm_jax.errors import InputError, choose
 from tcvbm_jax.media import images
 from tcvbm_jax.media.containers import read_container
 from tcvbm_jax.media.video import Video
+from tcvbm_jax.support.errors import InputError, choose
 
 CONTAINERS = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".mpg", ".mpeg", ".mts", ".wmv")
 MOVING = (*CONTAINERS, ".gif")

@@ -10,8 +10,8 @@ from typing import Any
 
 import av
 
-from tcvbm_jax.files import reading
 from tcvbm_jax.media.containers import fraction, open_container, start_of
+from tcvbm_jax.support.files import reading
 
 RATE = 48_000
 COPIED = {"aac": "aac", "libopus": "opus"}  # By encoder, the codec that needs no encoding again.

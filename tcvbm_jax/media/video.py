@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tcvbm_jax.errors import InputError
+from tcvbm_jax.support.errors import InputError
 
 MAX_PIXELS, MAX_SIDE = 7680 * 4320, 8190
 UNSPECIFIED = 2  # FFmpeg's value for a colour tag that is not set.

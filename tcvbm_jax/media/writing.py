@@ -10,10 +10,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from tcvbm_jax.errors import InputError, choose
-from tcvbm_jax.files import PARTIAL, check_writable, writing
 from tcvbm_jax.media.encoding import CONTAINERS, encode, picture
 from tcvbm_jax.media.video import Video
+from tcvbm_jax.support.errors import InputError, choose
+from tcvbm_jax.support.files import PARTIAL, check_writable, writing
 
 FRAME_NAME = re.compile(r"\d{6,}\.png|\.DS_Store|Thumbs\.db")
 

@@ -1,59 +1,33 @@
-"""Flax modules. All but `Layered` map `Inputs` to an array of the shape of the state."""
+"""Flax modules. Unless its `kind` names another predictor, each maps `Inputs` to an array."""
 
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import flax.linen as nn
+from ml_collections import ConfigDict
 
-from tcvbm_jax.networks.drafted import Drafted
-from tcvbm_jax.networks.flow import Flow
-from tcvbm_jax.networks.layered import Layered
+from tcvbm_jax.networks.footage.drafted import drafted
+from tcvbm_jax.networks.footage.interpolator import Interpolator
+from tcvbm_jax.networks.footage.upscaler import Upscaler
+from tcvbm_jax.networks.moving.network import layered
 from tcvbm_jax.networks.paper_unet import PaperUNet
-from tcvbm_jax.networks.paths import PathPrior
-from tcvbm_jax.networks.splitting import Mender
-from tcvbm_jax.networks.upscaler import Upscaler
 from tcvbm_jax.networks.video_unet import VideoUNet
 
-Sizes = tuple[int, ...]
 
-# The networks that are built for certain tasks.
-SERVES = {"upscaler": ("vsr",), "flow": ("interp",), "layered": ("interp", "i2v")}
+class Network(NamedTuple):
+    """How to build a network, and what it needs."""
 
-
-def _video_unet(
-    widths: Sizes, blocks: Sizes, patch: int, attention: bool, **_: object
-) -> nn.Module:
-    return VideoUNet(widths, blocks, patch, attention)
+    build: Callable[[ConfigDict], nn.Module]  # From the config's `network` keys.
+    tasks: tuple[str, ...] = ()  # Those that it is for, if not all.
+    any_length: bool = True  # Its weights serve clips of any number of frames.
+    needs_preconditioning: bool = False
 
 
-def _drafted(drafter: Callable[[int, int], nn.Module]) -> Callable[..., nn.Module]:
-    """The first width and number of blocks are the drafter's, and any more the denoiser's."""
-
-    def build(widths: Sizes, blocks: Sizes, patch: int, attention: bool, **_: object) -> nn.Module:
-        denoiser = VideoUNet(widths[1:] or widths, blocks[1:] or blocks, patch, attention)
-        return Drafted(drafter(widths[0], blocks[0]), denoiser)
-
-    return build
-
-
-def _layered(
-    widths: Sizes,
-    blocks: Sizes,
-    patch: int,
-    attention: bool,
-    layers: int,
-    window: int,
-    dtype: str,
-    **_: object,
-) -> nn.Module:
-    mender = Mender(VideoUNet(widths, blocks, patch, attention), window, dtype)
-    return Layered(mender, PathPrior(), layers)
-
-
-# Each is built from the config's `network` keys.
-NETWORKS: dict[str, Callable[..., nn.Module]] = {
-    "video_unet": _video_unet,
-    "paper_unet": lambda widths, blocks, *_, **__: PaperUNet(widths, blocks),
-    "layered": _layered,
-    "upscaler": _drafted(Upscaler),
-    "flow": _drafted(Flow),
+NETWORKS = {
+    "video_unet": Network(lambda c: VideoUNet(c.widths, c.blocks, c.patch, c.attention)),
+    "paper_unet": Network(lambda c: PaperUNet(c.widths, c.blocks), any_length=False),
+    "layered": Network(layered, ("interp", "i2v")),
+    "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), True, True),
+    "flow": Network(functools.partial(drafted, Interpolator), ("interp",), True, True),
 }

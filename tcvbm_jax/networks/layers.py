@@ -49,28 +49,10 @@ def unfold_pixels(x: Array, k: int) -> Array:
     return rearrange(x, "... h w (i j c) -> ... (h i) (w j) c", i=k, j=k)
 
 
-def pad_to_multiple(x: Array, k: int) -> Array:
-    """Repeats the last row and column until k divides the height and the width."""
-    extra = [(0, -size % k) for size in x.shape[-3:-1]]
-    return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + extra + [(0, 0)], "edge")
-
-
 def with_neighbours(h: Array) -> Array:
     """Joins to each frame of [batch, N, H, W, C] the one before and the one after, or zeros."""
     padded = jnp.pad(h, ((0, 0), (1, 1), (0, 0), (0, 0), (0, 0)))
     return jnp.concatenate([padded[:, i : i + h.shape[1]] for i in range(3)], -1)
-
-
-@jax.jit
-def blur(x: Array) -> Array:
-    """The filter (1, 2, 1) / 4 along both axes, with the edges repeated."""
-    for axis in (x.ndim - 3, x.ndim - 2):
-        padded = jnp.pad(x, [(1, 1) if i == axis else (0, 0) for i in range(x.ndim)], "edge")
-        before, after = (
-            jax.lax.slice_in_dim(padded, i, i + x.shape[axis], 1, axis) for i in (0, 2)
-        )
-        x = (before + 2 * x + after) / 4
-    return x
 
 
 def sinusoids(x: Array, frequencies: np.ndarray) -> Array:

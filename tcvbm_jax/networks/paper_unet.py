@@ -7,8 +7,9 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
+from tcvbm_jax.motion.images import pad_to_multiple
 from tcvbm_jax.networks.inputs import Inputs
-from tcvbm_jax.networks.layers import Conv, Linear, pad_to_multiple, sinusoids
+from tcvbm_jax.networks.layers import Conv, Linear, sinusoids
 
 
 class GroupNorm(nn.Module):

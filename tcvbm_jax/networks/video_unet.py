@@ -6,12 +6,12 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
+from tcvbm_jax.motion.images import pad_to_multiple
 from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.networks.layers import (
     Conv,
     Linear,
     fold_pixels,
-    pad_to_multiple,
     sinusoids,
     unfold_pixels,
     with_neighbours,

@@ -31,7 +31,7 @@ class Diffusion:
         change = jnp.broadcast_to(change[:, None], (len(t), len(self.modes)))
         return Coefficients(jnp.exp(change / 2), jnp.zeros_like(change), -jnp.expm1(change))
 
-    def with_basis(self, eigenvalues: Array, modes: Array) -> "Diffusion":
+    def with_basis(self, eigenvalues: Array, modes: Array) -> Diffusion:
         """The same schedule for as many frames as the matrix has."""
         return dataclasses.replace(self, modes=jnp.eye(len(modes)))
 

@@ -1,6 +1,5 @@
 """Gaussians on sequences [batch, N, ...] whose covariance across frames is U diag(v) Uᵀ."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -9,8 +8,6 @@ from jax import Array
 
 # Accelerators round float32 products to 10 bits unless told otherwise.
 EXACT = jax.lax.Precision.HIGHEST
-LARGE = 2**14  # Values in an example, from which a CPU is faster drawing one example at a time.
-FEW = 16  # With no more frames than this, and more examples, a product is bound by memory.
 
 
 def fold(modes: Array, gains: Array) -> Array:
@@ -22,12 +19,8 @@ def fold(modes: Array, gains: Array) -> Array:
 
 def per_mode(modes: Array, gains: Array, x: Array) -> Array:
     """Multiplies mode k of each sequence in `x` by `gains[:, k]`."""
-    flat, matrix = x.reshape(*x.shape[:2], -1), fold(modes, gains)
-    if jax.default_backend() == "cpu" and len(modes) <= FEW < len(x) and x.size >= LARGE * len(x):
-        # As a sum, it fuses with the bridge's other terms, and needs no buffer of its own.
-        terms = (matrix[:, :, m, None] * flat[:, m, None] for m in range(len(modes)))
-        return functools.reduce(jnp.add, terms).reshape(x.shape)
-    return jnp.matmul(matrix, flat, precision=EXACT).reshape(x.shape)
+    flat = x.reshape(*x.shape[:2], -1)
+    return jnp.matmul(fold(modes, gains), flat, precision=EXACT).reshape(x.shape)
 
 
 def power(variance: Array, exponent: float) -> Array:
@@ -87,22 +80,8 @@ class Gaussian(NamedTuple):
 
     def sample(self, key: Array) -> Array:
         """One draw an example. `key` is one key, or one for each example."""
-        if jax.default_backend() == "cpu" and self.mean.size >= LARGE * len(self.mean):
-            return _one_by_one(self, example_keys(key, len(self.mean)))
         return self.from_noise(normal_like(key, self.mean))
 
     def score(self, x: Array) -> Array:
         """∇ log q(x) = Σ⁻¹ (mean − x), Eq. 8. It is 0 where the law is a point mass."""
         return per_mode(self.modes, power(self.variances, -1.0), self.mean - x)
-
-
-@jax.jit
-def _one_by_one(law: Gaussian, keys: Array) -> Array:
-    """The same draws, with each example's noise staying in the processor's cache."""
-
-    def draw(example: tuple[Array, ...]) -> Array:
-        key, mean, variances = (x[None] for x in example)
-        return Gaussian(mean, law.modes, variances).from_noise(normal_like(key, mean))[0]
-
-    variances = jnp.broadcast_to(law.variances, law.mean.shape[:2])
-    return jax.lax.map(draw, (keys, law.mean, variances))

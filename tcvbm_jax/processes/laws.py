@@ -14,9 +14,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.errors import InputError
 from tcvbm_jax.processes.gaussian import Gaussian, per_mode
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.support.errors import InputError
 
 
 class Channel(NamedTuple):

@@ -19,8 +19,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.errors import InputError
 from tcvbm_jax.processes.process import Coefficients
+from tcvbm_jax.support.errors import InputError
 
 PANELS = 2048  # Steps of a varying f.
 MAX_GROWTH = 30.0  # The log of the largest growth of a mode. Its square must fit in float32.
@@ -56,7 +56,7 @@ class Prior:
             variance=self.epsilon * spread.sum(1),
         )
 
-    def with_basis(self, eigenvalues: Array, modes: Array) -> "Prior":
+    def with_basis(self, eigenvalues: Array, modes: Array) -> Prior:
         """The same ε, α and f, for another decomposed matrix."""
         return dataclasses.replace(self, eigenvalues=eigenvalues, modes=modes)
 

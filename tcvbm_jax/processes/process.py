@@ -25,5 +25,5 @@ class Process(Protocol):
     def coefficients(self, s: Array, t: Array) -> Coefficients:
         """The law of the step from time `s` to time `t` ≥ `s`, both [batch]."""
 
-    def with_basis(self, eigenvalues: Array, modes: Array) -> "Process":
+    def with_basis(self, eigenvalues: Array, modes: Array) -> Process:
         """The same process for another decomposed matrix, of any size."""

@@ -16,11 +16,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.errors import InputError
 from tcvbm_jax.processes.gaussian import Gaussian, example_keys, fold_in_each, per_mode, power
 from tcvbm_jax.processes.laws import bridge, marginal
 from tcvbm_jax.processes.levels import HIGHEST, LOWEST, noise_level
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.support.errors import InputError
 
 
 class Sampler(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import orbax.checkpoint as ocp
 
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import check_writable
-from tcvbm_jax.trees import differing_shapes, like, named_leaves
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import check_writable
+from tcvbm_jax.support.trees import differing_shapes, like, named_leaves
 
 log = logging.getLogger(__name__)
 

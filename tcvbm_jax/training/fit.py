@@ -8,17 +8,18 @@ import jax
 import numpy as np
 import optax
 
-from tcvbm_jax import storage
-from tcvbm_jax.config import differences
+from tcvbm_jax.config.keys import differences
 from tcvbm_jax.data.source import Source
-from tcvbm_jax.devices import on_first_host
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.model import Model
+from tcvbm_jax.model import storage
+from tcvbm_jax.model.model import Model
+from tcvbm_jax.support.devices import on_first_host
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.runtime import fastest_dtype
+from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.training import checkpoints, history, loop, workdir
 from tcvbm_jax.training.objective import Objective
 from tcvbm_jax.training.optimizers import OPTIMIZERS, learning_rate
 from tcvbm_jax.training.step import State, Step, initial_state, make_step
-from tcvbm_jax.trees import differing_shapes
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,11 @@ def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
         train.forgive_overshoot,
         train.loss == "log",
     )
+    # Training gains from bfloat16 where the device has it. Sampling would lose quality.
+    automatic = model.config.network.dtype == "auto"
+    predictor = model.predictor.replace(dtype=fastest_dtype()) if automatic else model.predictor
     step = make_step(
-        model.predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
+        predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
     )
     return step, initial_state(model.params, optimizer), rate
 
@@ -105,8 +109,8 @@ def _resume(
 
 def _parent(model: Model) -> Model:
     """The model that `train.init` names, if its weights mean the same in our network."""
-    name, custom = model.config.train.init, model.config.network.name == "custom"
-    parent = storage.load(name, model.predictor.network if custom else None)
+    name = model.config.train.init
+    parent = storage.load(name, **model.passed)
     flags = [
         f"--config.{key}={str(value).replace(' ', '').strip('()')}"
         for key, value in differences(parent.config, model.config).items()

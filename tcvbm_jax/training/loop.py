@@ -12,8 +12,8 @@ import optax
 from tqdm import tqdm
 
 from tcvbm_jax.data.source import Source
-from tcvbm_jax.devices import host_share, is_first_host, on_first_host
-from tcvbm_jax.errors import InputError
+from tcvbm_jax.support.devices import host_share, is_first_host, on_first_host
+from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.training.history import Row
 from tcvbm_jax.training.signals import StopRequest, stop
 from tcvbm_jax.training.step import State, Step

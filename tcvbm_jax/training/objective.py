@@ -6,15 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from tcvbm_jax.networks.layered import Motion
-from tcvbm_jax.predictor import Params, Predictor
+from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
-SURPRISE = 0.01  # The weight of the path prior's loss, which shares only the gradient's clipping.
-EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not rule it.
+EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not dominate.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,15 +40,11 @@ class Objective:
         """The mean over `clips`, [batch, frames, H, W, C] in [−1, 1]."""
         clips = predictor.task.trim(clips)
         x0, t = clips[:, predictor.task.generated], self.times(predictor.process, quantiles)
-        given = predictor.task.observe_varied(fold_in_each(keys, 4), clips)
-        draft = predictor.draft(params, given)
-        problem = predictor.pose(keys, given, jax.lax.stop_gradient(draft))
-        x = predictor.channel(problem, t).given(x0).sample(fold_in_each(keys, 2))
-        if predictor.moves_layers:
-            return _of_motion(predictor.move(params, problem, x, t), x0, predictor.deviation)
-        prediction, gain = predictor.predict(params, problem, x, t)
-        loss = self._score(prediction, x0, jnp.square(gain).mean(1))
-        return loss if draft is None else loss + self._score(draft, x0, predictor.deviation**2)
+        given = predictor.task.observe_varied(fold_in_each(keys, Stream.OBSERVATION), clips)
+        problem = predictor.prepare(params, keys, given)
+        return jnp.asarray(
+            sum(predictor.losses(params, keys, problem, x0, t, self._score).values())
+        )
 
     def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
         error = prediction - x0
@@ -58,9 +52,3 @@ class Objective:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
         errors = jnp.square(error).mean((1, 2, 3, 4)) / unit
         return (jnp.log1p(errors / EASY) if self.logarithmic else errors).mean()
-
-
-def _of_motion(motion: Motion, x0: Array, deviation: float) -> Array:
-    """Each clip counts by the root of its error, so that those with no clear track do not rule."""
-    errors = jnp.square(motion.frames - x0[None]).mean((2, 3, 4, 5)) / deviation**2
-    return jnp.sqrt(errors + EASY).mean() + SURPRISE * motion.surprise.mean()

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from tcvbm_jax.predictor import Params
+from tcvbm_jax.model.predictors.direct import Params
 
 
 def learning_rate(peak: float, steps: int, warmup: int, cooldown: float) -> optax.Schedule:

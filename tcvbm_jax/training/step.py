@@ -9,11 +9,11 @@ import numpy as np
 import optax
 from jax import Array
 
-from tcvbm_jax import pixels
-from tcvbm_jax.devices import host_share
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.predictor import Params, Predictor
+from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.devices import host_share
+from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.training.objective import Objective
 
 
@@ -68,7 +68,8 @@ def make_step(
     def gradients(state: State, key: Array, clips: Array, places: Array) -> tuple[Array, Params]:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, state.step), places)
         # Each place in the batch draws its time from its own slice of the distribution.
-        quantiles = (places + jax.vmap(jax.random.uniform)(fold_in_each(keys, 3))) / batch_size
+        within = jax.vmap(jax.random.uniform)(fold_in_each(keys, Stream.TIME))
+        quantiles = (places + within) / batch_size
         loss = jax.value_and_grad(objective.loss)
         return loss(state.params, predictor, keys, quantiles, pixels.to_signed(clips))
 

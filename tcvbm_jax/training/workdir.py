@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from tcvbm_jax import storage
-from tcvbm_jax.config import differences, flatten
-from tcvbm_jax.errors import InputError
-from tcvbm_jax.files import PARTIAL, check_writable, writing
-from tcvbm_jax.model import Model
+from tcvbm_jax.config.keys import differences, flatten
+from tcvbm_jax.config.records import read_config, write_config
+from tcvbm_jax.model import storage
+from tcvbm_jax.model.model import Model
 from tcvbm_jax.processes.laws import transition
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import PARTIAL, check_writable, writing
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def claim(folder: Path, config: ConfigDict, data: str, held: contextlib.ExitStac
 
 def describe(folder: Path, config: ConfigDict, data: str) -> None:
     """Writes the run's config.json."""
-    storage.write_config(folder, config, devices=jax.device_count(), data_fingerprint=data)
+    write_config(folder, config, devices=jax.device_count(), data_fingerprint=data)
 
 
 def exported(folder: Path, model: Model) -> Model | None:
@@ -53,7 +54,7 @@ def exported(folder: Path, model: Model) -> Model | None:
     if not (folder / "model" / "weights.safetensors").exists():
         return None
     try:
-        previous = storage.load(folder / "model", model.predictor.network)
+        previous = storage.load(folder / "model", **model.passed)
     except InputError as error:
         log.warning("%s It will be written again.", error)
         return None
@@ -71,7 +72,7 @@ def _check_owner(folder: Path, config: ConfigDict, data: str) -> None:
     contents = sorted(x.name for x in folder.glob("*") if not x.name.startswith("."))
     if not contents:
         return
-    stored, record = storage.read_config(folder) if "config.json" in contents else (config, {})
+    stored, record = read_config(folder) if "config.json" in contents else (config, {})
     if "data_fingerprint" not in record:
         raise InputError(f"{folder} is not a run folder, and holds {contents[0]}. {ANOTHER}")
     if changed := differences(config, stored):

@@ -7,7 +7,7 @@ import pytest
 import tcvbm_jax as tc
 from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import NO_CLIPS
-from tcvbm_jax.pixels import to_bytes
+from tcvbm_jax.support.pixels import to_bytes
 from tests.helpers import drifting_clips
 
 CLIPS = drifting_clips(30, frames=12, size=8)

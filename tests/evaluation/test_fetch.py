@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation import fetch, weights
+from tcvbm_jax.evaluation.metrics import fetch, weights
 from tests.helpers import needs_weights
 
 

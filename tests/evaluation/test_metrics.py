@@ -9,8 +9,8 @@ from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation import fvd
-from tcvbm_jax.evaluation.convolution import Convolution, max_pool
+from tcvbm_jax.evaluation.metrics import fvd
+from tcvbm_jax.evaluation.metrics.convolution import Convolution, max_pool
 from tests.helpers import drifting_clips, needs_reference, needs_weights
 
 

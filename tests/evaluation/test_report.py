@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation import paper
+from tcvbm_jax.evaluation.reports import paper
 from tcvbm_jax.main import main
 
 NAMES = ["<b>=1+1", "second|seed", "=1+1"]

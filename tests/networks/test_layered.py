@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 import tcvbm_jax as tc
-from tcvbm_jax.networks import layered, paths, splitting, tracking
-from tcvbm_jax.networks.paths import Paths
+from tcvbm_jax.networks.moving import matching, network, paths, splitting
+from tcvbm_jax.networks.moving.paths import Paths
 from tcvbm_jax.processes.laws import marginal
 
 
@@ -47,7 +47,7 @@ def test_the_posterior_is_that_of_counting_every_path(seed):
 def test_the_prior_learns_from_certain_shifts_and_not_from_blank_frames():
     prior, shifts = random_paths(np.random.default_rng(0), 2, 3), [(1, 18), (19, 2)]
     scores = np.zeros((2, 20, 20), np.float32)
-    assert abs(prior.surprise(scores)) < 0.1
+    assert abs(prior.nll(scores)) < 0.1
     scores[[0, 1], *zip(*shifts, strict=True)] = 50
     wanted = sum(
         np.exp(prior.log_weights[pair])
@@ -60,7 +60,7 @@ def test_the_prior_learns_from_certain_shifts_and_not_from_blank_frames():
         )
         for pair in np.ndindex(3, 3)
     )
-    assert prior.surprise(scores) == pytest.approx(-np.log(wanted), abs=1e-3)
+    assert prior.nll(scores) == pytest.approx(-np.log(wanted), abs=1e-3)
 
 
 def test_moving_is_a_weighted_sum_of_rolls_and_moving_back_is_its_adjoint():
@@ -68,8 +68,8 @@ def test_moving_is_a_weighted_sum_of_rolls_and_moving_back_is_its_adjoint():
     layer, laws, frames = (rng.random(shape) for shape in ((3, 5, 7), (2, 5, 7), (2, 3, 5, 7)))
     wanted = [sum(law[d] * np.roll(layer, d, (1, 2)) for d in np.ndindex(5, 7)) for law in laws]
     spectra = np.fft.rfft2(laws)
-    np.testing.assert_allclose(tracking.move(layer, spectra), wanted, rtol=1e-4)
-    back = tracking.move_back(frames, spectra)
+    np.testing.assert_allclose(matching.move(layer, spectra), wanted, rtol=1e-4)
+    back = matching.move_back(frames, spectra)
     assert (back * layer).sum() == pytest.approx((frames * wanted).sum(), rel=1e-4)
 
 
@@ -79,10 +79,10 @@ def test_a_thin_layer_is_not_mistaken_for_a_part_of_a_thick_one():
     shifts = [(3, 1), (14, 15)]
     frame = sum(np.roll(layer, shift, (1, 2)) for layer, shift in zip(layers, shifts, strict=True))
     anywhere = Paths(jnp.zeros((2, 1, 1)), jnp.zeros((2, 2, 1, 1)), jnp.full((2, 2, 1, 1), 8.0))
-    evidence = tracking.Evidence(20 * frame[None], 20 * jnp.eye(1))
-    tracks = jax.jit(tracking.track)(layers, anywhere, evidence, jnp.zeros((2, 1, 1, 16, 16)))
+    evidence = matching.Evidence(20 * frame[None], 20 * jnp.eye(1))
+    tracks = jax.jit(matching.track)(layers, anywhere, evidence, jnp.zeros((2, 1, 1, 16, 16)))
     assert [divmod(int(x.argmax()), 16) for x in tracks.scores] == shifts
-    chex.assert_trees_all_close(tracking.overlay(tracks.moved)[0], frame, atol=0.01)
+    chex.assert_trees_all_close(matching.overlay(tracks.moved)[0], frame, atol=0.01)
 
 
 @pytest.mark.parametrize("backward", [False, True])
@@ -94,12 +94,12 @@ def test_the_evidence_is_the_bridges_own_likelihood(backward):
     law, blank = tc.bridge(prior, 2 * ink, end, t), tc.bridge(prior, 0 * ink, end, t)
     signal = (law.sample(jax.random.key(0)) - blank.mean) / 2
     gain = np.float64(tc.bridge(prior, np.eye(3)[None], np.zeros((1, 3, 3)), t).mean[0])
-    noise = np.float64(law.covariance()[0]) / 4 + layered.SLACK * gain @ gain.T
+    noise = np.float64(law.covariance()[0]) / 4 + network.SLACK * gain @ gain.T
     weigh, order = gain.T @ np.linalg.inv(noise), slice(None, None, -1 if backward else 1)
-    found = layered.evidence_of(marginal(prior, end, t), signal, key, np.array([backward]))
+    found = network.evidence_of(marginal(prior, end, t), signal, key, np.array([backward]))
     pull = np.tensordot(weigh, signal[0], 1)[order]
-    np.testing.assert_allclose(found.pull[0], [*pull, key[0, 0] / layered.SLACK], atol=1e-4)
-    precision = np.diag([0, 0, 0, 1 / layered.SLACK])
+    np.testing.assert_allclose(found.pull[0], [*pull, key[0, 0] / network.SLACK], atol=1e-4)
+    precision = np.diag([0, 0, 0, 1 / network.SLACK])
     precision[:3, :3] = (weigh @ gain)[order, order]
     np.testing.assert_allclose(found.precision[0], precision, atol=1e-4)
 
@@ -127,9 +127,9 @@ def falling_squares(count, frames=5, size=24):
 def test_it_learns_another_motion_of_other_things_in_colour(tmp_path):
     clips = falling_squares(200)
     small = {"network.widths": 8, "network.blocks": 1, "network.window": 8, "data.frames": 5}
+    small |= {"network.name": "layered"}
     small |= {"train.steps": 150, "train.batch_size": 2, "train.ema": 0.9, "eval.clips": 4}
     model = tc.train(tc.get_config("i2v:quick", small), tmp_path, clips=clips[4:])
-    assert model.config.network.name == "layered"
     made = model.generate(jax.random.key(0), clips[:4, :1])
     still = clips[:4, :1].repeat(4, 1)
     assert tc.psnr(made[:, 1:], clips[:4, 1:]) > tc.psnr(still, clips[:4, 1:]) + 8

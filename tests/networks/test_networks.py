@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax.model import make_predictor, param_shapes
-from tcvbm_jax.networks import NETWORKS
+from tcvbm_jax.model.assembly import make_predictor, param_shapes
 from tcvbm_jax.networks.layers import Conv
-from tcvbm_jax.networks.paper_unet import GroupNorm
+from tcvbm_jax.networks.paper_unet import GroupNorm, PaperUNet
+from tcvbm_jax.networks.video_unet import VideoUNet
 from tests.helpers import vector
 
 
@@ -41,23 +41,25 @@ def test_group_norm_is_flaxs():
 
 
 def test_one_set_of_weights_takes_any_frame_count_and_size():
-    network = NETWORKS["video_unet"]((8, 32), (1, 1), 4, True)
+    network = VideoUNet((8, 32), (1, 1), 4, True)
     variables = jax.eval_shape(network.init, jax.random.key(0), inputs((1, 4, 16, 16, 3)))
     for shape in ((2, 1, 5, 3, 3), (1, 13, 37, 50, 3)):
         assert jax.eval_shape(network.apply, variables, inputs(shape)).shape == shape
 
 
 def test_the_cost_is_linear_in_the_area_of_a_frame():
-    network = NETWORKS["video_unet"]((32,), (1,), 4, True)
+    network = VideoUNet((32,), (1,), 4, True)
     shapes = [jax.eval_shape(lambda n=n: inputs((1, 4, n, n, 1))) for n in (64, 640)]
     variables = jax.eval_shape(network.init, jax.random.key(0), shapes[0])
     small, large = (jax.jit(network.apply).lower(variables, x).cost_analysis() for x in shapes)
     assert large["flops"] < 110 * small["flops"]
 
 
-@pytest.mark.parametrize("name", ["video_unet", "paper_unet"])
-def test_bfloat16_keeps_float32_weights_and_nearly_the_same_output(name):
-    network, full = NETWORKS[name]((32, 32), (1, 1), 2, True), inputs((2, 3, 9, 8, 1))
+@pytest.mark.parametrize(
+    "network", [VideoUNet((32, 32), (1, 1), 2, True), PaperUNet((32, 32), (1, 1))]
+)
+def test_bfloat16_keeps_float32_weights_and_nearly_the_same_output(network):
+    full = inputs((2, 3, 9, 8, 1))
     half = full._replace(
         **{k: getattr(full, k).astype("bfloat16") for k in ("x", "given", "guide", "noise")}
     )

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tcvbm_jax as tc
-from tcvbm_jax.methods import SCHEDULES
+from tcvbm_jax.config.methods import SCHEDULES
 from tests.processes import oracle
 
 # Rounded first, so that the oracle sees the very times that we do.

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax.model import init_params
+from tcvbm_jax.model.assembly import init_params
 from tests.helpers import ROOT, finish, logged, start, tiny, tiny_flags, vector, weight_bytes
 
 KILLS = int(os.environ.get("TCVBM_KILLS", "3"))

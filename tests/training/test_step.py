@@ -7,7 +7,7 @@ import optax
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax.model import init_params, make_predictor
+from tcvbm_jax.model.assembly import init_params, make_predictor
 from tcvbm_jax.training.objective import Objective
 from tcvbm_jax.training.optimizers import learning_rate
 from tcvbm_jax.training.step import initial_state, make_step

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
-from tcvbm_jax import storage
+from tcvbm_jax.model import storage
 from tcvbm_jax.training import checkpoints
 from tests.helpers import FIXTURES, drifting_clips, logged, snapshot, tiny, vector, weight_bytes
 

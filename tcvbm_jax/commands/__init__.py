@@ -1,0 +1,1 @@
+"""What the command line does. The larger commands are also functions of the library."""

@@ -1,0 +1,95 @@
+"""From files to a finished file: what `tcvbm generate` does."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jax
+from tqdm import tqdm
+
+from tcvbm_jax.inference.painter import Painter
+from tcvbm_jax.inference.streams import STREAMS, Request
+from tcvbm_jax.media.reading import open_video
+from tcvbm_jax.media.video import Frame, Video
+from tcvbm_jax.media.writing import check_output, write_video
+from tcvbm_jax.model.model import Model
+from tcvbm_jax.support.errors import InputError
+
+log = logging.getLogger(__name__)
+
+File = str | os.PathLike[str]
+
+RANGES = {
+    "factor": (2, 64),
+    "frames": (2, 100_000),
+    "samples": (1, 1000),
+    "seed": (0, 2**32 - 1),
+    "tile": (64, 8192),
+}
+
+
+def generate(
+    model: Model,
+    inputs: File | Sequence[File],
+    output: File,
+    *,
+    factor: int | None = None,
+    frames: int | None = None,
+    samples: int = 1,
+    steps: int | None = None,
+    sampler: str | None = None,
+    seed: int = 0,
+    tile: int | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Applies a model to a file of any length and size, and returns the paths that it wrote.
+
+    Args:
+        model: From `tc.load` or `tc.train`. Its task says what is done.
+        inputs: A video, an image or a folder of frames; or two images to fill in between.
+        output: Its extension picks the format. Without one, it is a folder of PNG frames.
+        factor: Interpolation multiplies the frame rate by this.
+        frames: The length of the clip that is made from one image or from two.
+        samples: How many results to draw. Several are numbered: out-1.mp4, out-2.mp4.
+        steps: The number of sampling steps.
+        sampler: As in `tc.sample`.
+        seed: Of the sampling noise.
+        tile: The side of the tiles, in pixels of the output, if not what suits the device.
+        overwrite: Whether an existing output may be replaced.
+    """
+    numbers = {"factor": factor, "frames": frames, "samples": samples, "seed": seed, "tile": tile}
+    for name, (low, high) in RANGES.items():
+        if (value := numbers[name]) is not None and not low <= value <= high:
+            raise InputError(f"--{name} must be from {low} to {high}, but is {value}.")
+    files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    sources, path = [Path(file).expanduser() for file in files], Path(output).expanduser()
+    videos = [open_video(source) for source in sources]
+    paths = (
+        [path.parent / f"{path.stem}-{i + 1}{path.suffix}" for i in range(samples)]
+        if samples > 1
+        else [path]
+    )
+    painter = Painter(model, jax.random.key(seed), *model.sampling(steps, sampler)[:2], tile)
+    stream, request = STREAMS[model.task.stream], Request(videos, factor, frames)
+    stream(painter, request)  # It makes no frame yet, but refuses what cannot be done.
+    for target in paths:
+        check_output(target, overwrite, sources)
+    if samples > 1 and painter.steps == 1:
+        log.warning("One step gives the mean, so the samples will be alike. Try --steps=8.")
+    for index, target in enumerate(paths):
+        video = stream(painter.folded(index), request)
+        with tqdm(desc=target.name, total=video.count, unit="frame", delay=0.5) as bar:
+            write_video(_counted(video, bar), target, overwrite)
+    return paths
+
+
+def _counted(video: Video, bar: tqdm) -> Video:
+    def frames() -> Iterator[Frame]:
+        for frame in video.frames():
+            yield frame
+            bar.update()
+        bar.total = bar.n
+
+    return dataclasses.replace(video, frames=frames)

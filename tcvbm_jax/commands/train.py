@@ -1,0 +1,126 @@
+"""The main job: train or resume, then score the model and draw its samples."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from tcvbm_jax.config.keys import PASSED
+from tcvbm_jax.config.resolution import overridden
+from tcvbm_jax.config.validation import validate
+from tcvbm_jax.data import IN_MEMORY, open_source
+from tcvbm_jax.data.source import Source
+from tcvbm_jax.evaluation import scoring
+from tcvbm_jax.evaluation.reports import pictures
+from tcvbm_jax.model.assembly import init_params, make_predictor
+from tcvbm_jax.model.model import Model
+from tcvbm_jax.processes.prior import Prior
+from tcvbm_jax.support.devices import on_first_host
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.files import read_json, write_bytes, write_json
+from tcvbm_jax.tasks.task import Task
+from tcvbm_jax.training.fit import RESULTS, fit
+from tcvbm_jax.training.step import check_batch
+from tcvbm_jax.training.workdir import claim
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: ConfigDict,
+    workdir: str | os.PathLike[str],
+    network: nn.Module | None = None,
+    prior: Prior | None = None,
+    clips: np.ndarray | None = None,
+    task: Task | None = None,
+) -> Model:
+    """Trains in `workdir`, or goes on where it stopped, and fills the run folder.
+
+    Args:
+        config: From `tc.get_config`.
+        workdir: The run folder.
+        network: Your own Flax module from `tc.Inputs` to an array of the shape of `inputs.x`.
+        prior: Your own prior, from `tc.make_prior`, in place of the config's.
+        clips: Your own data, [clips, frames, H, W, C], in place of `data.path`.
+        task: Your own `tc.Task`, in place of the config's.
+    """
+    config, folder = _resolve(config, network, prior, clips, task), Path(workdir).expanduser()
+    check_batch(config.train.batch_size, config.train.accumulate)
+    scoring.check_weights(config.eval.metrics)
+    predictor = make_predictor(config, prior, network, task)
+    source = open_source(**config.data.to_dict(), seed=config.seed, clips=clips)
+    trained_on = source.trained_on()
+    held_out = source.unseen(config.eval.clips, trained_on)
+    scoring.check_clips(config.eval.metrics, predictor.task.trim(held_out).shape)
+    del held_out
+    init_key, train_key = jax.random.split(jax.random.key(config.seed))
+    params = init_params(predictor, init_key, source.shape)
+    model = Model(config, predictor, params, source.shape[-1], 0, trained_on)
+    with contextlib.ExitStack() as held:
+        on_first_host(lambda: claim(folder, config, source.fingerprint, held))
+        model = fit(model, source, folder, train_key)
+        _report(model, source, folder)
+    return model
+
+
+def _resolve(
+    config: ConfigDict,
+    network: nn.Module | None,
+    prior: Prior | None,
+    clips: np.ndarray | None,
+    task: Task | None,
+) -> ConfigDict:
+    """A checked copy of the config, which records what was passed in place of its keys."""
+    flat: dict[str, object] = {}
+    if task is not None:
+        start = "noise" if config.task.start == "noise" else task.guess_name
+        flat |= {"task.name": PASSED, "task.start": start}
+    if network is not None:
+        flat["network.name"] = PASSED
+    if clips is not None:
+        flat["data.path"] = IN_MEMORY
+    if prior is not None:
+        if config.method != "tcvbm":
+            raise InputError(f"A prior of your own needs method=tcvbm, not {config.method}.")
+        flat |= {
+            "prior.matrix": PASSED,
+            "prior.schedule": PASSED,
+            "prior.epsilon": float(f"{prior.epsilon:.6g}"),
+            "prior.alpha": float(f"{abs(prior.speeds).max():.6g}"),
+        }
+    resolved = overridden(config, flat)
+    validate(resolved)
+    return resolved
+
+
+def _report(model: Model, source: Source, folder: Path) -> None:
+    """Writes the pictures and eval.json, unless they are already those of this model."""
+    config = model.config
+    asked = {"sample": config.sample.to_dict(), "eval": config.eval.to_dict()}
+
+    def stored() -> scoring.Scores | None:
+        with contextlib.suppress(InputError):
+            scores = read_json(folder / "eval.json")
+            whole = all((folder / name).exists() for name in RESULTS)
+            return scores if whole and scores.get("config") == asked else None
+        return None
+
+    def write(scores: scoring.Scores, samples: scoring.Samples) -> None:
+        write_bytes(folder / "samples.png", pictures.sheet(model.task, samples))
+        write_bytes(folder / "samples.gif", pictures.animation(model.task, samples))
+        write_json(folder / "eval.json", {**scores, "config": asked})
+
+    scores = on_first_host(stored)
+    if scores is None:
+        scores, samples = scoring.evaluate(
+            model, source, config.eval.clips, config.eval.metrics, config.seed
+        )
+        on_first_host(lambda: write(scores, samples))
+    log.info(
+        "%s\nThe model, its scores and its samples are in %s.", scoring.summary(scores), folder
+    )

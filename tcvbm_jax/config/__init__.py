@@ -1,0 +1,1 @@
+"""The keys, and how a config gets its values."""

@@ -1,0 +1,1 @@
+"""PSNR, SSIM, LPIPS and FVD, and the networks that the last two need."""

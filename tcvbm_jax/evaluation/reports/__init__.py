@@ -1,0 +1,1 @@
+"""Scores and samples as tables, pages and pictures."""

@@ -1,0 +1,1 @@
+"""A model applied to a whole video, in windows and tiles."""

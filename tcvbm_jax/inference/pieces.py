@@ -1,0 +1,89 @@
+"""Cuts what is too long or too large into overlapping pieces, and joins the results unseen."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+ALIGN = 16  # Tiles start at multiples of this, where the networks' grids fall as in a whole frame.
+
+
+class Tiling(NamedTuple):
+    """In pixels of the input. The output is `scale` times as large."""
+
+    area: int  # The most that a tile may cover.
+    overlap: int
+    scale: int
+
+
+def windows[T](items: Iterable[T], length: int, overlap: int) -> Iterator[list[T]]:
+    """Lists of `length` items that overlap. The last may be shorter, but has something new."""
+    items = iter(items)
+    held: list[T] = []
+    while new := list(itertools.islice(items, length - len(held))):
+        window = held + new
+        yield window
+        held = window[len(window) - overlap :]
+
+
+def stitch(pieces: Iterable[np.ndarray], overlap: int, axis: int) -> Iterator[np.ndarray]:
+    """Fades each uint8 piece into the next along `axis`, and yields what is final.
+
+    The fade is smooth at its ends, where one piece or the other is short of context.
+    """
+    ramp = np.clip(1.5 * (np.arange(overlap) + 0.5) / max(overlap, 1) - 0.25, 0, 1)
+    tail = None
+    for whole in pieces:
+        piece = np.moveaxis(whole, axis, 0)
+        if tail is not None:
+            for i, weight in enumerate((ramp**2 * (3 - 2 * ramp)).astype(np.float32)):
+                piece[i] = np.rint(tail[i] + weight * (piece[i].astype(np.float32) - tail[i]))
+        end = max(len(piece) - overlap, 0)
+        tail = piece[end:].copy()
+        yield np.moveaxis(piece[:end], 0, axis)
+        del whole, piece  # Else they would be held while the next is made.
+    if tail is not None:
+        yield np.moveaxis(tail, 0, axis)
+
+
+def tiled(
+    function: Callable[[np.ndarray, int, int], np.ndarray], frames: np.ndarray, tiling: Tiling
+) -> np.ndarray:
+    """`function(tile, top, left)` over tiles of one size that cover `frames`, [N, H, W, C]."""
+    height, width = frames.shape[1:3]
+    if height * width <= tiling.area:
+        return function(frames, 0, 0)
+    tall, tops = _spans(height, max(int(tiling.area**0.5), tiling.area // width), tiling.overlap)
+    wide, lefts = _spans(width, tiling.area // tall, tiling.overlap)
+    extra = ((0, 0), (0, tops[-1] + tall - height), (0, lefts[-1] + wide - width), (0, 0))
+    padded, overlap = np.pad(frames, extra, "edge"), tiling.overlap * tiling.scale
+
+    def row(top: int) -> np.ndarray:
+        made = (function(padded[:, top : top + tall, x : x + wide], top, x) for x in lefts)
+        return _gather(stitch(made, overlap, 2), 2, width * tiling.scale)
+
+    return _gather(stitch(map(row, tops), overlap, 1), 1, height * tiling.scale)
+
+
+def _spans(length: int, most: int, overlap: int) -> tuple[int, list[int]]:
+    """The size and the starts of the fewest equal spans, of about `most`, that cover `length`."""
+    most = max(most, 3 * overlap)
+    if length <= most:
+        return length, [0]
+    count = -(-(length - overlap) // (most - overlap))
+    stride = ALIGN * -(-(length - overlap) // (count * ALIGN))
+    return stride + overlap, list(range(0, length - overlap, stride))
+
+
+def _gather(parts: Iterator[np.ndarray], axis: int, length: int) -> np.ndarray:
+    """Joins the parts up to `length`, without holding them all beside the result."""
+    first, start = next(parts), 0
+    whole = np.empty((*first.shape[:axis], length, *first.shape[axis + 1 :]), first.dtype)
+    for part in itertools.chain([first], parts):
+        room = np.moveaxis(whole, axis, 0)[start : start + part.shape[axis]]
+        room[:] = np.moveaxis(part, axis, 0)[: len(room)]
+        start += part.shape[axis]
+    return whole

@@ -1,0 +1,170 @@
+"""Each task as a stream from videos to a video, whose memory does not grow with its length."""
+
+import dataclasses
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from tcvbm_jax.inference.painter import Painter
+from tcvbm_jax.inference.pieces import stitch, windows
+from tcvbm_jax.media.cuts import mark_cuts
+from tcvbm_jax.media.video import Frame, Video, check_size, pixels_of
+from tcvbm_jax.support.errors import InputError
+
+WINDOW, WINDOW_OVERLAP = 16, 2  # Frames that are upscaled together.
+WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
+CLIP_BYTES = 1e9  # The most that the frames made from one pair or one image may take.
+CLIP_FRAMES = 256  # The most frames between two images.
+CLIP_RATE = Fraction(10)  # Of a clip that is made from images.
+
+
+class Request(NamedTuple):
+    """What the user asked for."""
+
+    videos: list[Video]
+    factor: int | None
+    frames: int | None
+
+
+def upscale(painter: Painter, request: Request) -> Video:
+    """A frame for each frame, in windows that fade into one another."""
+    video, model = _only(request, "This model", 1)[0], painter.model
+    scale = model.task.enlargement
+    if request.frames is not None or request.factor not in (None, scale):
+        raise InputError(
+            f"This model enlarges {scale} times and keeps the number of frames, so it takes no "
+            "--frames and no other --factor."
+        )
+    shape = (video.shape[0] * scale, video.shape[1] * scale, video.shape[2])
+    check_size(*shape[:2], f"{video.path}, enlarged {scale} times,")
+    if model.takes_any_length:
+        fitting = max(2 * WINDOW_OVERLAP, int(WINDOW_BYTES / math.prod(shape)))
+        painter = painter.with_frames(min(WINDOW, fitting, max(video.count, model.task.frames)))
+    length = painter.model.task.frames
+    overlap = min(WINDOW_OVERLAP, length // 3)
+
+    def paint(index: int, window: list[np.ndarray]) -> np.ndarray:
+        given = np.stack(window + window[-1:] * (length - len(window)))
+        return painter.paint(given, index * (length - overlap))[: len(window)]
+
+    def frames() -> Iterator[Frame]:
+        waiting: deque[Frame] = deque()
+        given = windows(pixels_of(video.frames(), waiting), length, overlap)
+        for made in stitch(map(paint, itertools.count(), given), overlap, 0):
+            for index in range(len(made)):  # A view of the window would keep all of it in memory.
+                yield waiting.popleft()._replace(pixels=made[index].copy())
+            del made
+
+    return dataclasses.replace(video, frames=frames, shape=shape)
+
+
+def interpolate(painter: Painter, request: Request) -> Video:
+    """Multiplies the frame rate of a video, or fills in between two images."""
+    if len(request.videos) != 1:
+        return _between(painter, request)
+    video, factor = request.videos[0], request.factor or 2
+    if video.count < 2:
+        raise InputError(f"{video.path} has one frame. Give a video, or two images as two --input.")
+    if request.frames is not None:
+        raise InputError("For a video, give --factor. --frames is for a clip between two images.")
+    painter = _for_clips(painter, factor + 1, video)
+
+    def frames() -> Iterator[Frame]:
+        marked = itertools.chain(mark_cuts(video.frames()), [(None, True)])
+        for index, ((frame, _), (following, cut)) in enumerate(itertools.pairwise(marked)):
+            assert frame is not None
+            made = np.broadcast_to(frame.pixels, (factor - 1, *video.shape))  # Held up to a cut.
+            if following is not None and not cut:
+                made = painter.paint(np.stack([frame.pixels, following.pixels]), index * factor)
+            step = frame.duration / factor
+            for i, pixels in enumerate([frame.pixels, *made]):
+                yield Frame(pixels, frame.time + i * step, step)
+
+    count, rate, tick = video.count * factor, video.rate * factor, video.tick / factor
+    return dataclasses.replace(video, frames=frames, count=count, rate=rate, tick=tick)
+
+
+def animate(painter: Painter, request: Request) -> Video:
+    """Continues an image, or the first frame of a video. Each clip goes on from the last."""
+    video, task = _only(request, "Image-to-video", 1)[0], painter.model.task
+    if request.factor is not None:
+        raise InputError("Image-to-video takes --frames, not --factor.")
+    count = request.frames or task.frames
+    longest = painter.model.predictor.frames_onward if painter.model.takes_any_length else 0
+    painter = _for_clips(painter, max(task.frames, min(count, longest)), video)
+
+    def images() -> Iterator[np.ndarray]:
+        last = next(video.frames()).pixels
+        yield last
+        for start in itertools.count(0, painter.model.task.length):
+            made = painter.paint(last[None], start)
+            yield from made
+            last = made[-1]
+
+    rate = video.rate if video.count > 1 and video.rate <= 120 else CLIP_RATE
+    return _evenly(video, images, count, rate)
+
+
+# By a task's `stream`.
+STREAMS: dict[str, Callable[[Painter, Request], Video]] = {
+    "windows": upscale,
+    "between": interpolate,
+    "onward": animate,
+}
+
+
+def _between(painter: Painter, request: Request) -> Video:
+    first, last = _only(request, "Interpolation between images", 2)
+    for video in (first, last):
+        if video.count > 1:
+            raise InputError(
+                f"{video.path} has {video.count} frames, but two inputs must be images."
+            )
+    if first.shape[:2] != last.shape[:2]:
+        sizes = [f"{x.path} is {x.shape[1]}x{x.shape[0]}" for x in (first, last)]
+        raise InputError(f"The two images must be of one size, but {' and '.join(sizes)}.")
+    if request.factor and request.frames not in (None, request.factor + 1):
+        raise InputError("Give --factor or --frames, not both.")
+    model = painter.model
+    usual = model.predictor.frames_between or model.task.frames
+    count = request.factor + 1 if request.factor else request.frames or usual
+    video = dataclasses.replace(first, shape=max(first.shape, last.shape))
+    painter = _for_clips(painter, count, video)
+
+    def images() -> Iterator[np.ndarray]:
+        ends = np.stack(np.broadcast_arrays(*(next(x.frames()).pixels for x in (first, last))))
+        yield from (ends[0], *painter.paint(ends, 0), ends[1])
+
+    return _evenly(video, images, count, CLIP_RATE)
+
+
+def _only(request: Request, task: str, count: int) -> list[Video]:
+    if len(request.videos) != count:
+        raise InputError(f"{task} takes {count} --input, but got {len(request.videos)}.")
+    return request.videos
+
+
+def _for_clips(painter: Painter, frames: int, video: Video) -> Painter:
+    most = min(CLIP_FRAMES, int(CLIP_BYTES / math.prod(video.shape)))
+    if frames > most:
+        raise InputError(
+            f"At the size of {video.path}, the limit is {most} frames at a time, not {frames}."
+        )
+    return painter.with_frames(frames)
+
+
+def _evenly(
+    like: Video, images: Callable[[], Iterator[np.ndarray]], count: int, rate: Fraction
+) -> Video:
+    def frames() -> Iterator[Frame]:
+        for index, pixels in enumerate(itertools.islice(images(), count)):
+            yield Frame(pixels, index / rate, 1 / rate)
+
+    return dataclasses.replace(
+        like, frames=frames, count=count, rate=rate, tick=1 / rate, sound=False
+    )

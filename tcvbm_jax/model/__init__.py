@@ -1,0 +1,1 @@
+"""A model: its predictor, its weights, and how it is stored."""

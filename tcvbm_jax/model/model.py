@@ -1,0 +1,149 @@
+"""A model: network, process, task and weights. It is what is trained, saved and loaded."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from ml_collections import ConfigDict
+
+from tcvbm_jax.config.keys import PASSED
+from tcvbm_jax.config.methods import MATRICES, METHODS
+from tcvbm_jax.model.assembly import param_shapes
+from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling
+from tcvbm_jax.networks import NETWORKS
+from tcvbm_jax.processes.gaussian import example_keys, place_keys
+from tcvbm_jax.processes.prior import make_prior
+from tcvbm_jax.processes.samplers import parse_sampler
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.devices import map_examples
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.trees import differing_shapes
+from tcvbm_jax.tasks.task import Task
+
+# Pixels that one device samples at a time: few on a CPU, whose caches are small.
+CPU_PIXELS, ACCELERATOR_PIXELS = 2**16, 2**21
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """Make one with `tc.train` or `tc.load`."""
+
+    config: ConfigDict
+    predictor: Predictor
+    params: Params
+    channels: int
+    step: int  # The steps that it has trained for in its own run.
+    trained_on: np.ndarray  # A hash of each stored clip that it, or its parent, has trained on.
+
+    @property
+    def task(self) -> Task:
+        """What is given and what is generated."""
+        return self.predictor.task
+
+    @property
+    def passed(self) -> dict[str, Any]:
+        """The parts that are the user's own code, as the keywords that `tc.load` needs."""
+        parts = {"network": self.predictor.network, "task": self.task}
+        return {name: part for name, part in parts.items() if self.config[name].name == PASSED}
+
+    @property
+    def takes_any_length(self) -> bool:
+        """Whether its matrix and its network are known to serve any number of frames."""
+        network = NETWORKS.get(self.config.network.name)
+        return self.config.prior.matrix in MATRICES and network is not None and network.any_length
+
+    def sampling(self, steps: int | None = None, sampler: str | None = None) -> Sampling:
+        """The steps and the sampler: those given, or else the config's, or else the method's."""
+        steps = self.config.sample.steps if steps is None else steps
+        sampler = sampler or self.config.sample.sampler or METHODS[self.config.method].sampler
+        if steps < 1:
+            raise InputError(f"steps must be at least 1, but is {steps}.")
+        parse_sampler(sampler)
+        grid = self.config.sample
+        levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
+        return Sampling(steps, sampler, levels)
+
+    def generate(
+        self,
+        key: Array,
+        given: ArrayLike,
+        steps: int | None = None,
+        sampler: str | None = None,
+        frames: int | None = None,
+        origin: tuple[int, int, int] | None = None,
+    ) -> np.ndarray:
+        """Whole clips, float32 in [0, 1], with the known frames unchanged.
+
+        Args:
+            key: One key, or one for each example.
+            given: [batch, K, H, W, C], uint8 or float in [0, 1]: the two key frames, the first
+                frame, or the low-resolution frames.
+            steps: The number of sampling steps.
+            sampler: As in `tc.sample`.
+            frames: The length of the clips, if not that of training.
+            origin: For a tile of a larger video, its first generated frame, row and column there.
+                Tiles that overlap then share their noise.
+        """
+        given = pixels.to_unit(pixels.checked_clips(given, "given"))
+        channels = given.shape[-1] if self.predictor.any_channels else self.channels
+        if given.shape[-1] != channels and {given.shape[-1], channels} != {1, 3}:
+            raise InputError(
+                f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
+            )
+        sampling = self.sampling(steps, sampler)
+        predictor = self.with_frames(self.task.frames_for(given.shape[1], frames)).predictor
+        keys = example_keys(key, len(given))
+        if len(keys) != len(given):
+            raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
+        size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
+        budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
+        made = map_examples(
+            _generate,
+            (sampling, channels),
+            (predictor, self.params, None if origin is None else np.array(origin)),
+            (np.asarray(jax.random.key_data(keys)), given),
+            max(1, budget // size),
+        )
+        if not np.isfinite(made).all():
+            raise InputError("The model's samples are not finite. Its training has diverged.")
+        return predictor.task.assemble(given, made)
+
+    def with_frames(self, frames: int) -> Model:
+        """The model for clips of another length, if its matrix and its network allow that."""
+        if frames == self.task.frames:
+            return self
+        task = dataclasses.replace(self.task, frames=frames)
+        if task.length < 1:
+            raise InputError(f"A clip of {frames} frames is too short: none is left to generate.")
+        refusal = f"This model makes clips of {self.task.frames} frames, not {frames}: its"
+        if self.config.prior.matrix not in MATRICES:
+            raise InputError(f"{refusal} own matrix has that size.")
+        basis = make_prior(MATRICES[self.config.prior.matrix](task.length), alpha=0.0)
+        process = self.predictor.process.with_basis(basis.eigenvalues, basis.modes)
+        predictor = self.predictor.replace(task=task, process=process)
+        if not self.takes_any_length and differing_shapes(
+            param_shapes(predictor, self.channels), self.params
+        ):
+            raise InputError(f"{refusal} network stacks the frames as channels.")
+        return dataclasses.replace(self, predictor=predictor)
+
+
+def _generate(
+    static: tuple[Sampling, int],
+    shared: tuple[Predictor, Params, Array | None],
+    key_data: Array,
+    given: Array,
+) -> Array:
+    (sampling, channels), (predictor, params, origin) = static, shared
+    keys, given = jax.random.wrap_key_data(key_data), pixels.to_signed(given)
+    guess = predictor.task.guess(given)
+    if origin is not None:
+        keys = place_keys(keys, jnp.tile(origin[None], (len(keys), 1)), guess.shape[1:4])
+    made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling)
+    if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
+        made += guess - pixels.to_channels(guess, channels)
+    return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)

@@ -1,0 +1,12 @@
+"""From given frames and X_t to a prediction of X_0: one predictor for each kind of network."""
+
+from tcvbm_jax.model.predictors.direct import Predictor
+from tcvbm_jax.model.predictors.drafted import DraftedPredictor
+from tcvbm_jax.model.predictors.layered import LayeredPredictor
+
+# By the `kind` of the network's class.
+PREDICTORS: dict[str, type[Predictor]] = {
+    "direct": Predictor,
+    "drafted": DraftedPredictor,
+    "layered": LayeredPredictor,
+}

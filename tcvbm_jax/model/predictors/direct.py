@@ -1,0 +1,135 @@
+"""The interface of all predictors, and the plainest: one network from `Inputs` to X_0."""
+
+import enum
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from tcvbm_jax.model.scalings import Scaled, Scaling
+from tcvbm_jax.networks.inputs import Inputs
+from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode
+from tcvbm_jax.processes.laws import Channel, marginal
+from tcvbm_jax.processes.levels import level_grid, noise_level
+from tcvbm_jax.processes.process import Process
+from tcvbm_jax.processes.samplers import sample
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.tasks.task import Context, Task
+
+type Params = Any
+type Score = Callable[[Array, Array, Array | float], Array]  # Prediction, truth, unit of error.
+
+
+class Stream(enum.IntEnum):
+    """An example's key is folded with one of these for each thing that it draws."""
+
+    START, CHANNELS, BRIDGE, TIME, OBSERVATION = range(5)
+
+
+class Sampling(NamedTuple):
+    """How to run the reverse process."""
+
+    steps: int
+    sampler: str
+    levels: tuple[float, float] | None  # The highest and the lowest, or None for even times.
+
+    def times(self, process: Process) -> Array:
+        """From 1 to 0."""
+        if self.levels is None:
+            return jnp.linspace(1, 0, self.steps + 1)
+        return level_grid(process, self.steps, *self.levels)
+
+
+class Problem(NamedTuple):
+    """What is fixed for a clip before the first step."""
+
+    context: Context
+    x_end: Array
+    noise: Array
+
+
+class Predictor(struct.PyTreeNode):
+    """A model less its weights. Pixels are in [−1, 1], and `keys` hold one key an example."""
+
+    process: Process
+    task: Task = struct.field(pytree_node=False)
+    network: nn.Module = struct.field(pytree_node=False)
+    scaling: Scaling = struct.field(pytree_node=False)
+    deviation: float = struct.field(pytree_node=False)
+    from_noise: bool = struct.field(pytree_node=False)  # X_T is noise, not the trivial answer.
+    noise_channels: int = struct.field(pytree_node=False)
+    dtype: str = struct.field(pytree_node=False)  # Of the network's activations.
+
+    any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
+    frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
+    frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
+
+    def init(self, key: Array, given: Array) -> Params:
+        """Fresh weights, for given frames like these."""
+        problem = self._pose(key, self.task.context(given))
+        inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(given)))
+        return self.network.init(key, inputs)["params"]
+
+    def prepare(self, params: Params, keys: Array, given: Array) -> Any:
+        """All that `predict` needs of the given frames."""
+        return self._pose(keys, self.task.context(given))
+
+    def predict(self, params: Params, problem: Any, x: Array, t: Array) -> Array:
+        """X_0, from the state `x` at time `t`."""
+        return self._denoise(params, *self._inputs(problem, x, t))
+
+    def losses(
+        self, params: Params, keys: Array, problem: Any, x0: Array, t: Array, score: Score
+    ) -> dict[str, Array]:
+        """The terms of the loss, by the part of the network that each trains."""
+        inputs, scaled = self._inputs(problem, self._draw(keys, problem, x0, t), t)
+        prediction = self._denoise(params, inputs, scaled)
+        return {"denoiser": score(prediction, x0, jnp.square(scaled.gain).mean(1))}
+
+    def generate(self, params: Params, keys: Array, given: Array, sampling: Sampling) -> Array:
+        """The generated frames. One step gives the mean."""
+        problem = self.prepare(params, keys, given)
+        if sampling.steps == 1:
+            return jnp.clip(self._mean(params, problem), -1, 1)
+        return self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
+
+    def _mean(self, params: Params, problem: Any) -> Array:
+        return self.predict(params, problem, problem.x_end, jnp.ones(len(problem.x_end)))
+
+    def _sample(self, params: Params, keys: Array, problem: Any, sampling: Sampling) -> Array:
+        """Algorithm 2. Each prediction is clipped to the pixel range."""
+
+        def predict_x0(x: Array, t: Array) -> Array:
+            return jnp.clip(self.predict(params, problem, x, t), -1, 1)
+
+        times, b = sampling.times(self.process), problem.context.b
+        return sample(keys, self.process, predict_x0, problem.x_end, times, b, sampling.sampler)
+
+    def _pose(self, keys: Array, context: Context) -> Problem:
+        x_end = context.guess
+        if self.from_noise or not self.process.pinned:
+            x_end = normal_like(fold_in_each(keys, Stream.START), x_end)
+        blank = jnp.zeros((*x_end.shape[:-1], self.noise_channels))
+        return Problem(context, x_end, normal_like(fold_in_each(keys, Stream.CHANNELS), blank))
+
+    def _channel(self, problem: Problem, t: Array) -> Channel:
+        return marginal(self.process, problem.x_end, t, problem.context.b)
+
+    def _draw(self, keys: Array, problem: Any, x0: Array, t: Array) -> Array:
+        return self._channel(problem, t).given(x0).sample(fold_in_each(keys, Stream.BRIDGE))
+
+    def _inputs(self, problem: Problem, x: Array, t: Array) -> tuple[Inputs, Scaled]:
+        channel = self._channel(problem, t)
+        scaled = self.scaling(channel, x, problem.context, self.deviation)
+        images = (scaled.x, scaled.given, problem.context.guide, problem.noise)
+        x, given, guide, noise = (image.astype(self.dtype) for image in images)
+        return Inputs(x, t, noise_level(channel), given, guide, noise), scaled
+
+    def _denoise(self, params: Params, inputs: Inputs, scaled: Scaled) -> Array:
+        output = jnp.asarray(self.network.apply({"params": params}, inputs), jnp.float32)
+        if output.shape != inputs.x.shape:
+            raise InputError(f"The network must return shape {inputs.x.shape}, not {output.shape}.")
+        return scaled.base + per_mode(self.process.modes, scaled.gain, output)

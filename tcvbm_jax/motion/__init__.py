@@ -1,0 +1,1 @@
+"""Motion between frames: flow, warping, alignment and tracks. Nothing here has weights."""

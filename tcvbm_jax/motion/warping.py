@@ -1,0 +1,63 @@
+"""Images looked up along a flow.
+
+Images are [batch, H, W, C]. A flow is [2, batch, H, W, 1], down and across, in pixels.
+"""
+
+import functools
+from collections.abc import Iterable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+Taps = tuple[tuple[float, ...], ...]
+
+# The weight of each tap, as a polynomial in the fraction of a pixel. The cubic is Catmull-Rom.
+LINEAR: Taps = ((-1, 1), (1, 0))
+CUBIC: Taps = ((-0.5, 1, -0.5, 0), (1.5, -2.5, 0, 1), (-1.5, 2, 0.5, 0), (0.5, -0.5, 0, 0))
+
+
+def targets(flow: Array) -> Array:
+    """Each pixel's place plus its flow."""
+    return flow + jnp.indices(flow.shape[2:4])[:, None, :, :, None]
+
+
+def inside(flow: Array) -> Array:
+    """Where the flow ends within the frame, [batch, H, W, 1]."""
+    ends, sizes = targets(flow), np.reshape(flow.shape[2:4], (2, 1, 1, 1, 1))
+    return ((ends > -0.5) & (ends < sizes - 0.5)).all(0)
+
+
+def warp(image: Array, flow: Array, taps: Taps = LINEAR) -> Array:
+    """The image at each pixel's place plus its `flow`. Its edges go on for ever."""
+    batch, height, width, channels = image.shape
+    margin = ((len(taps) - 1) // 2, len(taps) // 2)
+    padded = jnp.pad(image, ((0, 0), margin, margin, (0, 0)), "edge")
+    y, x = targets(flow)
+    y, x = jnp.clip(y, 0, height - 1), jnp.clip(x, 0, width - 1)
+    rows = jnp.arange(batch).reshape(-1, 1, 1, 1) * padded.shape[1] + y.astype(int)
+    corners, flat = (rows * padded.shape[2] + x.astype(int))[..., 0], padded.reshape(-1, channels)
+    downs, acrosses = ([polynomial(tap, z - jnp.floor(z)) for tap in taps] for z in (y, x))
+    total = jnp.zeros_like(image)
+    for i, j in np.ndindex(len(taps), len(taps)):
+        tap = flat.at[corners + i * padded.shape[2] + j].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        total += downs[i] * acrosses[j] * tap
+    return total
+
+
+def pick(image: Array, flow: Array) -> Array:
+    """`warp` for a flow of whole pixels."""
+    return warp(image, flow, ((1,),))
+
+
+def warp_flow(other: Array, flow: Array) -> Array:
+    """`warp` for both parts of another flow."""
+    return jnp.stack([warp(part, flow) for part in other])
+
+
+def polynomial(coefficients: Iterable[ArrayLike], x: Array) -> Array:
+    """By Horner's rule, from the highest power down."""
+    return functools.reduce(lambda total, c: total * x + c, coefficients, jnp.zeros_like(x))

@@ -1,0 +1,1 @@
+"""Networks for real video. Each drafts the mean, and samples the bridge around it."""

@@ -1,0 +1,1 @@
+"""A network for things that move whole over a plain background."""

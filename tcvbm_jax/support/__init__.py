@@ -1,0 +1,1 @@
+"""What every layer needs: errors, files, pixels, devices and settings of the process."""

@@ -1,0 +1,74 @@
+"""Spreading work over devices and hosts, so that results do not depend on how many there are."""
+
+import functools
+import pickle
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from tcvbm_jax.support.errors import InputError
+
+T = TypeVar("T")
+
+
+def is_first_host() -> bool:
+    """Whether this is the one process that writes and reports."""
+    return jax.process_index() == 0
+
+
+def on_first_host[T](action: Callable[[], T]) -> T:
+    """Runs `action` on the first host alone. Every host gets its result, or its `InputError`."""
+    if jax.process_count() == 1:
+        return action()
+    message = b""
+    if is_first_host():
+        try:
+            message = pickle.dumps(action())
+        except InputError as error:
+            message = pickle.dumps(error)
+    size = int(multihost_utils.broadcast_one_to_all(np.int32(len(message))))
+    data = multihost_utils.broadcast_one_to_all(np.frombuffer(message.ljust(size), np.uint8))
+    result = pickle.loads(np.asarray(data, np.uint8).tobytes())
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def host_share(total: int) -> tuple[int, int]:
+    """The first index and the count of this host's part of a global batch."""
+    count = total // jax.process_count()
+    return jax.process_index() * count, count
+
+
+def map_examples(
+    function: Callable[..., jax.Array],
+    static: Hashable,
+    shared: Any,
+    arrays: tuple[np.ndarray, ...],
+    per_device: int,
+) -> np.ndarray:
+    """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
+
+    Every host passes the same arguments and gets the whole result. Chunks have one shape, the
+    last being padded, so that the function compiles once.
+    """
+    total, mapped = len(arrays[0]), _mapped(function, static)
+    per_device = min(per_device, -(-total // jax.device_count()))
+    chunk = per_device * jax.device_count()
+    first, count = host_share(chunk)
+    results = []
+    for start in range(0, total, chunk):
+        rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
+        results.append(np.asarray(mapped(shared, tuple(x[rows] for x in arrays))))
+    return np.concatenate(results)[:total]
+
+
+@functools.lru_cache(maxsize=32)
+def _mapped(function: Callable[..., jax.Array], static: Hashable) -> Callable[..., jax.Array]:
+    def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> jax.Array:
+        return jax.lax.all_gather(function(static, shared, *arrays), "batch", tiled=True)
+
+    return jax.pmap(gathered, "batch", in_axes=(None, 0), out_axes=None)

@@ -1,0 +1,17 @@
+"""The one exception that stands for a mistake in what the user gave us."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class InputError(ValueError):
+    """A cause that the user can mend. The command line prints it without a traceback."""
+
+
+def choose[T](table: Mapping[str, T], name: str, what: str) -> T:
+    """Looks `name` up, and lists the choices when it is not among them."""
+    if name not in table:
+        raise InputError(f"{what} is {name!r}, but must be one of: {', '.join(table)}.")
+    return table[name]

@@ -1,0 +1,86 @@
+"""Settings of the whole process: the allocator, the compilation cache, hosts and GPUs."""
+
+import ctypes
+import gc
+import logging
+import os
+import platform
+import sys
+import warnings
+from pathlib import Path
+
+import jax
+
+from tcvbm_jax.support.files import cache_folder
+
+log = logging.getLogger(__name__)
+
+DEVICES = Path("/dev")
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing large buffers back after each step, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        settings = {M_TRIM_THRESHOLD: 2**31 - 1, M_TOP_PAD: 2**26, M_MMAP_MAX: 0, M_ARENA_MAX: 1}
+        for option, value in settings.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def collect_garbage_seldom() -> None:
+    """Imports and tracing make many lasting objects, which Python would go over again and again."""
+    gc.set_threshold(50_000, 20, 100)
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs between runs. They are code, so only the user may write there."""
+    folder = cache_folder() / "compiled"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        # An entry that cannot be read or written costs only a compilation.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def quieten_orbax() -> None:
+    """Orbax logs each error that it then raises, and reads still in flight complain after it."""
+
+    def report(unraisable: sys.UnraisableHookArgs) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+
+
+def join_hosts(coordinator: str, hosts: int, host: int) -> None:
+    """Joins a job of `hosts` processes. The first listens at `coordinator`, and nowhere else."""
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
+    )
+
+
+def warn_of_unused_gpu() -> None:
+    """Says so if the machine has an NVIDIA GPU while JAX runs on the CPU."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if any(DEVICES.glob("nvidia[0-9]*")) and not hidden and jax.default_backend() == "cpu":
+        log.warning(
+            "This machine has an NVIDIA GPU, but JAX is using the CPU. "
+            "Install the cuda extra: pip install '.[cuda]'"
+        )
+
+
+def fastest_dtype() -> str:
+    """bfloat16 on a TPU, and on a GPU from Ampere on; float32 elsewhere."""
+    device = jax.local_devices()[0]
+    major = str(getattr(device, "compute_capability", "0")).partition(".")[0]
+    gains = device.platform == "tpu" or (major.isdigit() and int(major) >= 8)
+    return "bfloat16" if gains else "float32"

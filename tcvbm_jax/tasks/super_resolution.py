@@ -1,0 +1,56 @@
+"""Super-resolution: every frame, `scale` times as large. b = 0."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.tasks import degradation
+from tcvbm_jax.tasks.task import Task
+
+KERNELS = ("linear", "cubic", "lanczos3", "nearest")
+
+
+@dataclasses.dataclass(frozen=True)
+class SuperResolution(Task):
+    """Each frame is guided by its own bicubic upscale."""
+
+    scale: int = 4
+    kernel: str = "linear"
+    degrade: bool = False
+
+    guess_name = "bicubic"
+
+    @property
+    def enlargement(self) -> int:
+        """`scale`."""
+        return self.scale
+
+    def guess(self, given: Array) -> Array:
+        """The bicubic upscale."""
+        return _resize(given, *(size * self.scale for size in given.shape[2:4]), kernel="cubic")
+
+    def trim[Clips: (Array, np.ndarray)](self, clips: Clips) -> Clips:
+        """Drops the last rows and columns, down to a multiple of `scale`."""
+        height, width = (size - size % self.scale for size in clips.shape[2:4])
+        if not height or not width:
+            raise InputError(f"Frames of {clips.shape[2:4]} are smaller than task.scale.")
+        return clips[:, :, :height, :width]
+
+    def observe(self, clips: Array) -> Array:
+        """The antialiased downscale, held to the pixel range as a stored video is."""
+        sizes = (size // self.scale for size in clips.shape[2:4])
+        return jnp.clip(_resize(clips, *sizes, kernel=self.kernel), -1, 1)
+
+    def observe_varied(self, keys: Array, clips: Array) -> Array:
+        """With `degrade`, each clip has a blur and a compression of its own."""
+        if not self.degrade:
+            return self.observe(clips)
+        return jax.vmap(degradation.degrade, (0, 0, None))(keys, clips, self.scale)
+
+
+def _resize(clips: Array, *sizes: int, kernel: str) -> Array:
+    return jax.image.resize(clips, (*clips.shape[:2], *sizes, clips.shape[-1]), kernel)

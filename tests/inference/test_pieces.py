@@ -1,0 +1,36 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tcvbm_jax.inference.pieces import Tiling, stitch, tiled, windows
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(0, 3))
+def test_windows_stitch_back_to_what_they_came_from(count, stride, overlap):
+    frames = np.arange(count, dtype=np.uint8)[:, None]
+    pieces = map(np.stack, windows(frames, max(stride, overlap) + overlap, overlap))
+    np.testing.assert_array_equal(np.concatenate(list(stitch(pieces, overlap, 0))), frames)
+
+
+@given(st.integers(1, 150), st.integers(1, 150), st.integers(1, 20), st.integers(1, 3))
+def test_tiles_are_of_one_size_and_know_where_they_are(height, width, overlap, scale):
+    frames = np.random.default_rng(0).integers(256, size=(2, height, width, 1), dtype=np.uint8)
+    shapes = set()
+
+    def enlarge(tile, top, left):
+        shapes.add(tile.shape)
+        np.testing.assert_array_equal(tile[:, 0, 0], frames[:, top, left])
+        return tile.repeat(scale, 1).repeat(scale, 2)
+
+    made = tiled(enlarge, frames, Tiling(40 * 40, overlap, scale))
+    np.testing.assert_array_equal(made, frames.repeat(scale, 1).repeat(scale, 2))
+    assert len(shapes) == 1
+
+
+def test_tiles_that_disagree_leave_no_seam():
+    def paint(tile, top, left):
+        return np.full_like(tile, 100 * (top > 0) + 100 * (left > 0))
+
+    made = tiled(paint, np.zeros((1, 200, 200, 1), np.uint8), Tiling(128**2, 32, 1)).astype(int)
+    assert (made.min(), made.max()) == (0, 200)
+    assert max(abs(np.diff(made, axis=axis)).max() for axis in (1, 2)) <= 8

@@ -1,0 +1,16 @@
+import jax
+import numpy as np
+from PIL import Image
+
+from tcvbm_jax.tasks.degradation import degrade
+from tests.media.files import scene
+
+
+def test_degraded_clips_vary_around_what_real_filters_give():
+    clip, keys = scene(1, 72, 88, blur=3), jax.random.split(jax.random.key(0), 64)
+    made = jax.jit(jax.vmap(lambda key: degrade(key, clip / 127.5 - 1, 4)))(keys)
+    made = (np.asarray(made) + 1) * 127.5
+    np.testing.assert_allclose(made, made.round(), atol=1e-3)
+    for kernel in (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.BOX):
+        errors = abs(made - Image.fromarray(clip[0]).resize((22, 18), kernel)).mean((1, 2, 3, 4))
+        assert errors.min() < 0.6 and 3 < errors.max() < 20
