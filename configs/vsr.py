@@ -34,13 +34,14 @@ PRESETS: ByPreset = {
     "full": {"network.widths": (128,), "network.blocks": (16,), "sample.steps": 2},
 }
 
+# Real video differs little from its bicubic upscale, so the noise is low.
 FOOTAGE: ByPreset = {
     "all": {
         "task.degrade": True,
         "data.frames": 3,
         "data.augment": True,
         "data.recolour": 0.3,
-        "network.name": "upscaler",
+        "network.name": "fusion",
         "network.deviation": 0.06,
         "train.loss": "log",
         "train.level_median": 0.06,
@@ -58,6 +59,44 @@ FOOTAGE: ByPreset = {
     "full": {"data.crop": 128},
 }
 
+# Its bridge runs on detail of unit size, and its prior joins about eight frames of a track.
+FUSION: ByPreset = {
+    "all": {
+        "prior.matrix": "free",
+        "prior.alpha": 10.0,
+        "prior.tracks": True,
+        "data.frames": 16,
+        "data.crop": 320,
+        "data.recolour": 0.15,
+        "pool.clips": 32,
+        "pool.uses": 32,
+        "pool.frames": 6,
+        "pool.crop": 96,
+        "network.widths": (64, 48),
+        "network.blocks": (10, 4),
+        "network.deviation": 0.12,
+        "train.batch_size": 4,
+        "train.learning_rate": 1e-2,
+        "train.level_median": 2.0,
+        "train.end_share": 0.0,
+        "sample.steps": 4,
+        "sample.sampler": "implicit",
+        "sample.level_high": 5.0,
+        "sample.level_low": 1.0,
+        "eval.clips": 8,
+    },
+    "smoke": {
+        "data.frames": 4,
+        "data.crop": 64,
+        "pool.clips": 4,
+        "pool.frames": 2,
+        "network.widths": (8, 8),
+        "network.blocks": (1, 1),
+    },
+    "quick": {"train.steps": 1200, "train.checkpoint_every": 400},
+    "full": {"pool.clips": 256, "pool.uses": 256, "train.batch_size": 32},
+}
+
 UPSCALER: ByPreset = {
     "all": {"train.end_share": 0.0},
     "smoke": {"network.widths": (8, 8), "network.blocks": (1, 1)},
@@ -68,4 +107,5 @@ UPSCALER: ByPreset = {
 
 def get_config(preset: str = "") -> ConfigDict:
     """The config for `smoke`, `quick`, `full` or `paper`."""
-    return make_config(preset, TASK, PRESETS, {"footage": FOOTAGE}, {"upscaler": UPSCALER})
+    networks = {"fusion": FUSION, "upscaler": UPSCALER}
+    return make_config(preset, TASK, PRESETS, {"footage": FOOTAGE}, networks)

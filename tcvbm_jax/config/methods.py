@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tcvbm_jax.processes.diffusion import Diffusion, make_diffusion
-from tcvbm_jax.processes.prior import Prior, laplacian, make_prior
+from tcvbm_jax.processes.prior import Prior, free_laplacian, laplacian, make_prior
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.support.errors import InputError, choose
 from tcvbm_jax.support.files import read_array
 
-MATRICES = {"laplacian": laplacian}
+MATRICES = {"laplacian": laplacian, "free": free_laplacian}
 
 SCHEDULES: dict[str, Callable[[float], float] | None] = {  # Table 13
     "constant": None,

@@ -40,6 +40,8 @@ def open_source(
     augment: bool = False,
     recolour: float = 0.0,
     cache_gb: float = 8.0,
+    photos: str = "",
+    photo_share: float = 0.0,
 ) -> Source:
     """The source that the config's `data` keys name, or `clips`, [clips, frames, H, W, C]."""
     if clips is not None:
@@ -60,7 +62,9 @@ def open_source(
         raise InputError(f"The data {path} does not exist.")
     if is_footage(path):
         from tcvbm_jax.data.footage import Footage
+        from tcvbm_jax.data.photos import WithPhotos
 
-        return Footage(path, frames, seed, crop, augment, recolour, cache_gb)
+        videos = Footage(path, frames, seed, crop, augment, recolour, cache_gb)
+        return WithPhotos(videos, photos, photo_share, recolour, seed) if photos else videos
     array = ArrayFile(file, layout, frames)
     return StoredClips(path, array.read, array.count, frames, validation, seed)

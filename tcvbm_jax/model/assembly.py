@@ -11,7 +11,7 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import PASSED
-from tcvbm_jax.config.methods import METHODS
+from tcvbm_jax.config.methods import MATRICES, METHODS
 from tcvbm_jax.model import scalings
 from tcvbm_jax.model.predictors import PREDICTORS
 from tcvbm_jax.model.predictors.direct import Params, Predictor
@@ -50,6 +50,8 @@ def make_predictor(
         from_noise=config.task.start == "noise",
         noise_channels=config.task.noise_channels,
         dtype="float32" if net.dtype == "auto" else net.dtype,
+        matrix=MATRICES.get(config.prior.matrix),
+        tracks=config.prior.tracks,
     )
 
 

@@ -65,7 +65,7 @@ class Model:
         parse_sampler(sampler)
         grid = self.config.sample
         levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
-        return Sampling(steps, sampler, levels)
+        return Sampling(steps, sampler, levels, self.config.sample.detail)
 
     def generate(
         self,

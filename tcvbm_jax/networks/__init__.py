@@ -8,6 +8,7 @@ import flax.linen as nn
 from ml_collections import ConfigDict
 
 from tcvbm_jax.networks.footage.drafted import drafted
+from tcvbm_jax.networks.footage.fusion import fusion
 from tcvbm_jax.networks.footage.interpolator import Interpolator
 from tcvbm_jax.networks.footage.upscaler import Upscaler
 from tcvbm_jax.networks.moving.network import layered
@@ -22,12 +23,14 @@ class Network(NamedTuple):
     tasks: tuple[str, ...] = ()  # Those that it is for, if not all.
     any_length: bool = True  # Its weights serve clips of any number of frames.
     needs_preconditioning: bool = False
+    tracks: bool = False  # It can couple frames along their motion.
 
 
 NETWORKS = {
     "video_unet": Network(lambda c: VideoUNet(c.widths, c.blocks, c.patch, c.attention)),
     "paper_unet": Network(lambda c: PaperUNet(c.widths, c.blocks), any_length=False),
     "layered": Network(layered, ("interp", "i2v")),
+    "fusion": Network(fusion, ("vsr",), True, True, tracks=True),
     "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), True, True),
     "flow": Network(functools.partial(drafted, Interpolator), ("interp",), True, True),
 }

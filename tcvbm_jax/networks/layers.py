@@ -34,8 +34,8 @@ class Conv(nn.Module):
         """[..., H, W, C] to [..., H, W, features], in the precision of `x`."""
         kernel, bias = _weights(self, (3, 3, x.shape[-1], self.features), self.zero, x)
         images = x.reshape(-1, *x.shape[-3:])
-        by_rows = jax.default_backend() == "cpu" and x.dtype == jnp.float32
-        y = (convolve_by_rows if by_rows else _convolve)(images, kernel)
+        on_cpu = convolve_by_rows if x.dtype == jnp.float32 else _convolve_on_cpu
+        y = (on_cpu if jax.default_backend() == "cpu" else _convolve)(images, kernel)
         return (y + bias[None, None, None]).reshape(*x.shape[:-1], -1)
 
 
@@ -73,3 +73,21 @@ def _weights(
 def _convolve(x: Array, kernel: Array) -> Array:
     layout = ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+
+
+def _pull_back(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    """oneDNN runs neither gradient as JAX writes it, but runs a convolution and a product."""
+    x, kernel = saved
+    padded = jnp.pad(g, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    shifts = [
+        padded[:, i:, j:][:, : g.shape[1], : g.shape[2]] for i in (2, 1, 0) for j in (2, 1, 0)
+    ]
+    columns = jnp.concatenate(shifts, -1).reshape(-1, 9 * g.shape[-1])
+    for_kernel = rearrange(
+        x.reshape(len(columns), -1).T @ columns, "c (i j d) -> i j c d", i=3, j=3
+    )
+    return _convolve(g, kernel[::-1, ::-1].swapaxes(2, 3)), for_kernel
+
+
+_convolve_on_cpu = jax.custom_vjp(_convolve)
+_convolve_on_cpu.defvjp(lambda x, kernel: (_convolve(x, kernel), (x, kernel)), _pull_back)

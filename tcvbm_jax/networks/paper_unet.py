@@ -1,7 +1,6 @@
 """The network of Appendix B: a 2D residual U-Net on frames stacked as channels."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
@@ -10,22 +9,6 @@ from jax import Array
 from tcvbm_jax.motion.images import pad_to_multiple
 from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.networks.layers import Conv, Linear, sinusoids
-
-
-class GroupNorm(nn.Module):
-    """Flax's layer with 32 groups. It sums over pixels before channels, which is far faster."""
-
-    @nn.compact
-    def __call__(self, h: Array) -> Array:
-        """`h` is [batch, H, W, C]."""
-        width, x = h.shape[-1], h.astype(jnp.float32)
-        size = width // np.gcd(32, width)
-        moments = jnp.stack([x.mean((1, 2)), jnp.square(x).mean((1, 2))])
-        mean, square = moments.reshape(2, len(h), -1, size).mean(-1).repeat(size, -1)
-        scale = self.param("scale", nn.initializers.ones, (width,))[None]
-        gain = scale * jax.lax.rsqrt(jnp.maximum(square - mean**2, 0) + 1e-6)
-        shift = self.param("bias", nn.initializers.zeros, (width,))[None] - mean * gain
-        return (x * gain[:, None, None] + shift[:, None, None]).astype(h.dtype)
 
 
 class ResidualBlock(nn.Module):
@@ -77,4 +60,4 @@ class PaperUNet(nn.Module):
 
 
 def _activate(h: Array) -> Array:
-    return nn.silu(GroupNorm()(h))
+    return nn.silu(nn.GroupNorm(int(np.gcd(32, h.shape[-1])), dtype=h.dtype)(h))

@@ -17,9 +17,9 @@ from tcvbm_jax.processes.process import Coefficients
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Diffusion:
-    """Frames diffuse independently, so the modes are the frames themselves."""
+    """Frames diffuse independently, so the modes may be the frames themselves."""
 
-    modes: Array  # The identity, [N, N]
+    modes: Array  # [N, N]
     log_signal: Array  # log ᾱ at each step, from step 0
 
     pinned: ClassVar[bool] = False
@@ -32,8 +32,8 @@ class Diffusion:
         return Coefficients(jnp.exp(change / 2), jnp.zeros_like(change), -jnp.expm1(change))
 
     def with_basis(self, eigenvalues: Array, modes: Array) -> Diffusion:
-        """The same schedule for as many frames as the matrix has."""
-        return dataclasses.replace(self, modes=jnp.eye(len(modes)))
+        """The same schedule. All modes diffuse alike, so any basis serves."""
+        return dataclasses.replace(self, modes=modes)
 
 
 def make_diffusion(n: int) -> Diffusion:

@@ -1,5 +1,6 @@
 """Gaussians on sequences [batch, N, ...] whose covariance across frames is U diag(v) Uᵀ."""
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -8,6 +9,21 @@ from jax import Array
 
 # Accelerators round float32 products to 10 bits unless told otherwise.
 EXACT = jax.lax.Precision.HIGHEST
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Spectrum:
+    """Stands for U where sequences are already held as modes: which mode each value is."""
+
+    index: Array  # [batch, N, ...]
+
+    def __len__(self) -> int:
+        return self.index.shape[1]
+
+    def spread(self, gains: Array) -> Array:
+        """The gain of each value, from that of each mode, [batch, modes]."""
+        return jax.vmap(lambda gains, index: gains.at[index].get(mode="clip"))(gains, self.index)
 
 
 def fold(modes: Array, gains: Array) -> Array:
@@ -19,6 +35,8 @@ def fold(modes: Array, gains: Array) -> Array:
 
 def per_mode(modes: Array, gains: Array, x: Array) -> Array:
     """Multiplies mode k of each sequence in `x` by `gains[:, k]`."""
+    if isinstance(modes, Spectrum):
+        return modes.spread(gains) * x
     flat = x.reshape(*x.shape[:2], -1)
     return jnp.matmul(fold(modes, gains), flat, precision=EXACT).reshape(x.shape)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -61,30 +62,38 @@ def bridge(
 
 
 def marginal(
-    process: Process, x_end: Array, t: ArrayLike, b: Array | None = None, t_end: ArrayLike = 1.0
+    process: Process,
+    x_end: Array | None,
+    t: ArrayLike,
+    b: Array | None = None,
+    t_end: ArrayLike = 1.0,
 ) -> Channel:
-    """What a model is trained on: the bridge to `x_end`, or a diffusion's free path."""
+    """What a model is trained on: the bridge to `x_end`, or a diffusion's free path.
+
+    Without `x_end`, the law has only its signal and its variances, for each of the times `t`.
+    """
     return _pinned(process, x_end, t, t_end, b) if process.pinned else _free(process, x_end, t, b)
 
 
-def _free(process: Process, like: Array, t: ArrayLike, b: Array | None) -> Channel:
-    t = _per_example(t, len(like))
+def _free(process: Process, like: Array | None, t: ArrayLike, b: Array | None) -> Channel:
+    t = _per_example(t, np.size(t) if like is None else len(like))
     step = process.coefficients(jnp.zeros_like(t), t)
-    known = jnp.zeros(like.shape) if b is None else per_mode(process.modes, step.drift, b)
+    known = jnp.zeros(()) if b is None else per_mode(process.modes, step.drift, b)
     return Channel(process.modes, step.decay, step.variance, known)
 
 
 def _pinned(
-    process: Process, x_end: Array, t: ArrayLike, t_end: ArrayLike, b: Array | None
+    process: Process, x_end: Array | None, t: ArrayLike, t_end: ArrayLike, b: Array | None
 ) -> Channel:
-    t, t_end = _per_example(t, len(x_end)), _per_example(t_end, len(x_end))
+    batch = np.size(t) if x_end is None else len(x_end)
+    t, t_end = _per_example(t, batch), _per_example(t_end, batch)
     before, after = process.coefficients(jnp.zeros_like(t), t), process.coefficients(t, t_end)
     carried = after.decay * before.variance
     total = after.decay * carried + after.variance  # v(0,T)
     empty = total == 0
     total = jnp.where(empty, 1, total)
     w, g = jnp.where(empty, 1, after.variance / total), carried / total
-    known = per_mode(process.modes, g, x_end)
+    known = jnp.zeros(()) if x_end is None else per_mode(process.modes, g, x_end)
     if b is not None:
         known += per_mode(process.modes, w * before.drift - g * after.drift, b)
     return Channel(process.modes, w * before.decay, w * before.variance, known)

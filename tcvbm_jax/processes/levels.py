@@ -7,6 +7,7 @@ mode: 0 at t = 0, and infinite at the end of a bridge.
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.process import Process
@@ -20,10 +21,15 @@ def noise_level(channel: Channel) -> Array:
     return jnp.clip(clarity.max(-1), HIGHEST**-2, LOWEST**-2) ** -0.5
 
 
+def level_at(process: Process, times: Array, t_end: ArrayLike = 1.0) -> Array:
+    """σ at each of `times`."""
+    return noise_level(marginal(process, None, times, t_end=t_end))
+
+
 def time_at(process: Process, levels: Array) -> Array:
     """The times at which the process has these noise levels; 1 for those that it never reaches."""
     times = np.append(1 / (1 + np.exp(-np.linspace(-16, 16, 255))), 1).astype(np.float32)
-    table = noise_level(marginal(process, jnp.zeros((len(times), len(process.modes))), times))
+    table = level_at(process, jnp.asarray(times))
     return jnp.interp(jnp.log(levels), jnp.log(table), times)
 
 

@@ -66,6 +66,11 @@ def laplacian(n: int) -> np.ndarray:
     return np.eye(n, k=-1) - 2 * np.eye(n) + np.eye(n, k=1)
 
 
+def free_laplacian(n: int) -> np.ndarray:
+    """The same with free ends: each row sums to 0, so what all frames share never fades."""
+    return laplacian(n) - np.diag(laplacian(n).sum(1))
+
+
 def make_prior(
     A: ArrayLike,
     epsilon: float = 0.1,
@@ -79,6 +84,9 @@ def make_prior(
         epsilon: The variance of the noise per unit of time.
         alpha: The strength of the coupling. It scales b too. 0 is plain bridge matching.
         f: A function of t that scales the drift, or None for 1. It is tabulated here.
+
+    >>> make_prior(laplacian(2)).eigenvalues.tolist()
+    [-3.0, -1.0]
     """
     if not 0 < epsilon < np.inf:
         raise InputError(f"epsilon must be positive and finite, but is {epsilon}.")

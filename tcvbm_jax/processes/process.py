@@ -1,6 +1,6 @@
 """What the bridges and samplers need to know of a process."""
 
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from jax import Array
 
@@ -25,5 +25,5 @@ class Process(Protocol):
     def coefficients(self, s: Array, t: Array) -> Coefficients:
         """The law of the step from time `s` to time `t` ≥ `s`, both [batch]."""
 
-    def with_basis(self, eigenvalues: Array, modes: Array) -> Process:
+    def with_basis(self, eigenvalues: Array, modes: Any) -> Process:
         """The same process for another decomposed matrix, of any size."""

@@ -16,9 +16,16 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.processes.gaussian import Gaussian, example_keys, fold_in_each, per_mode, power
+from tcvbm_jax.processes.gaussian import (
+    Gaussian,
+    example_keys,
+    fold_in_each,
+    normal_like,
+    per_mode,
+    power,
+)
 from tcvbm_jax.processes.laws import bridge, marginal
-from tcvbm_jax.processes.levels import HIGHEST, LOWEST, noise_level
+from tcvbm_jax.processes.levels import HIGHEST, LOWEST, level_at
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.support.errors import InputError
 
@@ -74,8 +81,7 @@ def extrapolation(path: Path, times: Array) -> Array:
 
     That reaches the middle of the step in log σ. Steps that touch σ = 0 or ∞ stay first order.
     """
-    blank = jnp.zeros((len(times), len(path.process.modes)))
-    levels = noise_level(marginal(path.process, blank, times, t_end=path.t_end))
+    levels = level_at(path.process, times, path.t_end)
     inner = (levels > 1.01 * LOWEST) & (levels < 0.99 * HIGHEST)
     lengths = -jnp.diff(jnp.log(levels))
     usable = inner[:-2] & inner[2:]
@@ -90,6 +96,7 @@ def sample(
     times: ArrayLike,
     b: Array | None = None,
     sampler: str = "ancestral",
+    noise: Callable[[Array, Array], Array] = normal_like,
 ) -> Array:
     """Runs the reverse process from `x_end` in one scan, and returns the state at the last time.
 
@@ -102,6 +109,7 @@ def sample(
         b: The prior's constant drift, of the shape of `x_end`.
         sampler: "ancestral" (Algorithm 2), "implicit" or "multistep" (second order). The last
             two are deterministic after the first step, unless an η follows: "implicit:0.5".
+        noise: Draws standard noise, from a step's keys and an array of the shape wanted.
     """
     eta, order = parse_sampler(sampler)
     times = jnp.asarray(times, float)
@@ -110,7 +118,7 @@ def sample(
     falls = (jnp.diff(times) <= 0).all() & (times[0] <= 1) & (times[-1] >= 0)
     if not isinstance(falls, jax.core.Tracer) and not falls:
         raise InputError("times must fall, from at most 1 to at least 0.")
-    x_end = jnp.asarray(x_end, jnp.result_type(x_end.dtype, prior.modes.dtype))
+    x_end = jnp.asarray(x_end, jnp.promote_types(x_end.dtype, times.dtype))
     keys, path = example_keys(key, len(x_end)), Path(prior, x_end, times[0], b)
     reach = extrapolation(path, times)
 
@@ -118,9 +126,7 @@ def sample(
         (x, before), t, t_next = carry, times[index], times[index + 1]
         x0 = jnp.asarray(predict_x0(x, jnp.full(len(x), t)), x.dtype)
         aim = x0 + reach[index] * (x0 - before) if order == 2 else x0
-        return (
-            next_state(path, eta, x, aim, t, t_next).sample(fold_in_each(keys, index)),
-            x0,
-        ), None
+        z = noise(fold_in_each(keys, index), x)
+        return (next_state(path, eta, x, aim, t, t_next).from_noise(z), x0), None
 
     return jax.lax.scan(step, (x_end, x_end), jnp.arange(len(times) - 1))[0][0]

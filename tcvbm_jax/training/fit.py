@@ -17,6 +17,7 @@ from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.runtime import fastest_dtype
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.training import checkpoints, history, loop, workdir
+from tcvbm_jax.training.examples import examples_of
 from tcvbm_jax.training.objective import Objective
 from tcvbm_jax.training.optimizers import OPTIMIZERS, learning_rate
 from tcvbm_jax.training.step import State, Step, initial_state, make_step
@@ -31,6 +32,9 @@ def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
     train = model.config.train
     rate = learning_rate(train.learning_rate, train.steps, train.warmup, train.cooldown)
     optimizer = OPTIMIZERS[train.optimizer](rate, train.weight_decay)
+    if train.only:
+        frozen = {part: part != train.only for part in model.params}
+        optimizer = optax.selective_transform(optimizer, freeze_mask=frozen)
     objective = Objective(
         train.times == "uniform",
         train.level_median,
@@ -38,6 +42,7 @@ def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
         train.end_share,
         train.forgive_overshoot,
         train.loss == "log",
+        train.only,
     )
     # Training gains from bfloat16 where the device has it. Sampling would lose quality.
     automatic = model.config.network.dtype == "auto"
@@ -70,8 +75,11 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
         on_first_host(lambda: storage.save(averaged(progress), folder / "model"))
         return averaged(progress)
     plan = loop.Plan(train.steps, train.batch_size, train.log_every, train.checkpoint_every, rate)
+    examples = examples_of(source, model.predictor, model.config)
     try:
-        end = loop.run(step, progress, source, plan, lambda row: history.append(folder, row), save)
+        end = loop.run(
+            step, progress, examples, plan, lambda row: history.append(folder, row), save
+        )
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

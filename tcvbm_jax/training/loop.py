@@ -11,9 +11,9 @@ import numpy as np
 import optax
 from tqdm import tqdm
 
-from tcvbm_jax.data.source import Source
 from tcvbm_jax.support.devices import host_share, is_first_host, on_first_host
 from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.training.examples import Examples
 from tcvbm_jax.training.history import Row
 from tcvbm_jax.training.signals import StopRequest, stop
 from tcvbm_jax.training.step import State, Step
@@ -27,9 +27,7 @@ class Progress(NamedTuple):
     """What a checkpoint holds."""
 
     state: State
-    tally: (
-        np.ndarray
-    )  # Since the last log row: summed loss and gradient norm, steps, skipped steps.
+    tally: np.ndarray  # Since the last log row: summed loss and gradient norm, steps, skipped.
 
 
 class Plan(NamedTuple):
@@ -45,7 +43,7 @@ class Plan(NamedTuple):
 def run(
     step: Step,
     progress: Progress,
-    source: Source,
+    examples: Examples,
     plan: Plan,
     record: Callable[[Row], None],
     save: Callable[[Progress], None],
@@ -53,7 +51,7 @@ def run(
     """Trains up to `plan.steps`. Only the first host calls `record` and `save`."""
     start, streak = int(progress.state.step), 0
     first, count = host_share(plan.batch_size)
-    clips = source.training(start * plan.batch_size + first, count)
+    batch = examples(start * plan.batch_size + first, count)
     state, tally = progress.state, progress.tally.copy()
     bar = tqdm(
         desc="Training", total=plan.steps, initial=start, mininterval=1, smoothing=0.05,
@@ -61,9 +59,9 @@ def run(
     )  # fmt: skip
     with StopRequest() as request, bar:
         for done in range(start + 1, plan.steps + 1):
-            state, report = step(state, clips, request.number)
+            state, report = step(state, batch, request.number)
             # The next batch is made while the devices work.
-            clips = source.training(done * plan.batch_size + first, count)
+            batch = examples(done * plan.batch_size + first, count)
             report = jax.device_get(report)
             bar.update()
             streak = 0 if report.applied else streak + 1

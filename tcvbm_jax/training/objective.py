@@ -10,6 +10,8 @@ from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.support import pixels
+from tcvbm_jax.training.examples import Example
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
 EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not dominate.
@@ -25,6 +27,7 @@ class Objective:
     end_share: float  # The share of examples at t = 1, where sampling starts.
     forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping mends that.
     logarithmic: bool = False  # Each clip counts by the log of its error, as it does in PSNR.
+    only: str = ""  # The one part of the network whose loss counts, if not all.
 
     def times(self, process: Process, quantiles: Array) -> Array:
         """Maps uniform draws to times."""
@@ -35,16 +38,20 @@ class Objective:
         return jnp.where(quantiles < 1 - self.end_share, inner, 1)
 
     def loss(
-        self, params: Params, predictor: Predictor, keys: Array, quantiles: Array, clips: Array
+        self, params: Params, predictor: Predictor, keys: Array, quantiles: Array, example: Example
     ) -> Array:
-        """The mean over `clips`, [batch, frames, H, W, C] in [−1, 1]."""
-        clips = predictor.task.trim(clips)
-        x0, t = clips[:, predictor.task.generated], self.times(predictor.process, quantiles)
-        given = predictor.task.observe_varied(fold_in_each(keys, Stream.OBSERVATION), clips)
+        """The mean over a batch."""
+        task, t = predictor.task, self.times(predictor.process, quantiles)
+        clips = task.trim(pixels.to_signed(jnp.asarray(example.target)))
+        if example.given is None:
+            with jax.default_matmul_precision("highest"):
+                seen = task.observe_varied(fold_in_each(keys, Stream.OBSERVATION), clips)
+            given = predictor.analyse(seen)
+        else:
+            given = jnp.asarray(example.given, jnp.float32)
         problem = predictor.prepare(params, keys, given)
-        return jnp.asarray(
-            sum(predictor.losses(params, keys, problem, x0, t, self._score).values())
-        )
+        terms = predictor.losses(params, keys, problem, clips[:, task.generated], t, self._score)
+        return terms[self.only] if self.only else jnp.asarray(sum(terms.values()))
 
     def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
         error = prediction - x0

@@ -11,9 +11,9 @@ from jax import Array
 
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
-from tcvbm_jax.support import pixels
 from tcvbm_jax.support.devices import host_share
 from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.training.examples import Example
 from tcvbm_jax.training.objective import Objective
 
 
@@ -35,7 +35,7 @@ class Report(NamedTuple):
     stop_signal: Array  # The signal that any host has received, or 0.
 
 
-Step = Callable[[State, np.ndarray, int], tuple[State, Report]]
+Step = Callable[[State, Example, int], tuple[State, Report]]
 
 
 def initial_state(params: Params, optimizer: optax.GradientTransformation) -> State:
@@ -63,25 +63,25 @@ def make_step(
     accumulate: int,
     ema: float,
 ) -> Step:
-    """Returns step(state, this host's clips, this host's stop signal). It donates `state`."""
+    """Returns step(state, this host's examples, this host's stop signal). It donates `state`."""
 
-    def gradients(state: State, key: Array, clips: Array, places: Array) -> tuple[Array, Params]:
+    def gradients(state: State, key: Array, batch: Example, places: Array) -> tuple[Array, Params]:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, state.step), places)
         # Each place in the batch draws its time from its own slice of the distribution.
         within = jax.vmap(jax.random.uniform)(fold_in_each(keys, Stream.TIME))
         quantiles = (places + within) / batch_size
         loss = jax.value_and_grad(objective.loss)
-        return loss(state.params, predictor, keys, quantiles, pixels.to_signed(clips))
+        return loss(state.params, predictor, keys, quantiles, batch)
 
     def step(
-        state: State, key: Array, clips: Array, places: Array, stop_signal: Array
+        state: State, key: Array, batch: Example, places: Array, stop_signal: Array
     ) -> tuple[State, Report]:
-        def add(total: Params, part: tuple[Array, Array]) -> tuple[Params, None]:
+        def add(total: Params, part: tuple[Example, Array]) -> tuple[Params, None]:
             new = gradients(state, jax.random.wrap_key_data(key), *part)
             return jax.tree.map(lambda a, b: a + b / accumulate, total, new), None
 
         zero = jax.tree.map(jnp.zeros_like, (jnp.float32(0), state.params))
-        loss, grads = jax.lax.pmean(jax.lax.scan(add, zero, (clips, places))[0], "batch")
+        loss, grads = jax.lax.pmean(jax.lax.scan(add, zero, (batch, places))[0], "batch")
         updates, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
         params = optax.apply_updates(state.params, updates)
         count = state.step + 1
@@ -99,10 +99,10 @@ def make_step(
     places = np.arange(first, first + count).reshape(jax.local_device_count(), accumulate, -1)
     key_data = np.asarray(jax.random.key_data(key))
 
-    def run(state: State, clips: np.ndarray, stop_signal: int) -> tuple[State, Report]:
+    def run(state: State, batch: Example, stop_signal: int) -> tuple[State, Report]:
         if not isinstance(state.step, Array):  # Else the step would compile again for its output.
             state = to_devices(state, places)
-        clips = clips.reshape(*places.shape, *clips.shape[1:])
-        return mapped(state, key_data, clips, places, np.full(len(places), stop_signal))
+        batch = jax.tree.map(lambda x: x.reshape(*places.shape, *x.shape[1:]), batch)
+        return mapped(state, key_data, batch, places, np.full(len(places), stop_signal))
 
     return run

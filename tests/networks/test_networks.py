@@ -1,5 +1,4 @@
 import chex
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 import tcvbm_jax as tc
 from tcvbm_jax.model.assembly import make_predictor, param_shapes
 from tcvbm_jax.networks.layers import Conv
-from tcvbm_jax.networks.paper_unet import GroupNorm, PaperUNet
+from tcvbm_jax.networks.paper_unet import PaperUNet
 from tcvbm_jax.networks.video_unet import VideoUNet
 from tests.helpers import vector
 
@@ -31,13 +30,6 @@ def test_the_convolution_and_its_gradients_are_xlas():
         return jax.jit(jax.value_and_grad(lambda *a: jnp.sin(f(*a)).sum(), (0, 1)))(variables, x)
 
     chex.assert_trees_all_close(gradients(layer.apply), gradients(plain), atol=1e-4)
-
-
-def test_group_norm_is_flaxs():
-    x, rng = jax.random.normal(jax.random.key(0), (2, 3, 5, 96)) + 1, np.random.default_rng(0)
-    variables = {"params": {name: np.float32(rng.normal(size=96)) for name in ("scale", "bias")}}
-    wanted = nn.GroupNorm(32).apply(variables, x)
-    np.testing.assert_allclose(GroupNorm().apply(variables, x), wanted, atol=1e-4)
 
 
 def test_one_set_of_weights_takes_any_frame_count_and_size():

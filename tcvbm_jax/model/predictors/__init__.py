@@ -2,11 +2,13 @@
 
 from tcvbm_jax.model.predictors.direct import Predictor
 from tcvbm_jax.model.predictors.drafted import DraftedPredictor
+from tcvbm_jax.model.predictors.fused import FusedPredictor
 from tcvbm_jax.model.predictors.layered import LayeredPredictor
 
 # By the `kind` of the network's class.
 PREDICTORS: dict[str, type[Predictor]] = {
     "direct": Predictor,
     "drafted": DraftedPredictor,
+    "fused": FusedPredictor,
     "layered": LayeredPredictor,
 }

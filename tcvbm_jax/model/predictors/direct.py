@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -35,6 +36,7 @@ class Sampling(NamedTuple):
     steps: int
     sampler: str
     levels: tuple[float, float] | None  # The highest and the lowest, or None for even times.
+    detail: float  # 0 gives the mean, and 1 a full sample.
 
     def times(self, process: Process) -> Array:
         """From 1 to 0."""
@@ -62,10 +64,19 @@ class Predictor(struct.PyTreeNode):
     from_noise: bool = struct.field(pytree_node=False)  # X_T is noise, not the trivial answer.
     noise_channels: int = struct.field(pytree_node=False)
     dtype: str = struct.field(pytree_node=False)  # Of the network's activations.
+    matrix: Callable[[int], np.ndarray] | None = struct.field(pytree_node=False)  # For any N.
+    tracks: bool = struct.field(pytree_node=False)
 
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
     frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
+    window: ClassVar[int] = 16  # Frames of a long video that are made together,
+    window_overlap: ClassVar[int] = 2  # and those that two windows share.
+    tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
+
+    def analyse(self, given: Array) -> Array:
+        """Adds, as more channels, whatever follows from the given frames without any weights."""
+        return given
 
     def init(self, key: Array, given: Array) -> Params:
         """Fresh weights, for given frames like these."""
@@ -74,7 +85,7 @@ class Predictor(struct.PyTreeNode):
         return self.network.init(key, inputs)["params"]
 
     def prepare(self, params: Params, keys: Array, given: Array) -> Any:
-        """All that `predict` needs of the given frames."""
+        """All that `predict` needs of the given frames, once they are analysed."""
         return self._pose(keys, self.task.context(given))
 
     def predict(self, params: Params, problem: Any, x: Array, t: Array) -> Array:
@@ -91,10 +102,12 @@ class Predictor(struct.PyTreeNode):
 
     def generate(self, params: Params, keys: Array, given: Array, sampling: Sampling) -> Array:
         """The generated frames. One step gives the mean."""
-        problem = self.prepare(params, keys, given)
-        if sampling.steps == 1:
-            return jnp.clip(self._mean(params, problem), -1, 1)
-        return self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
+        problem = self.prepare(params, keys, self.analyse(given))
+        mean = jnp.clip(self._mean(params, problem), -1, 1)
+        if sampling.steps == 1 or sampling.detail == 0:
+            return mean
+        made = self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
+        return made if sampling.detail == 1 else mean + sampling.detail * (made - mean)
 
     def _mean(self, params: Params, problem: Any) -> Array:
         return self.predict(params, problem, problem.x_end, jnp.ones(len(problem.x_end)))

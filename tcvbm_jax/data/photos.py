@@ -1,0 +1,113 @@
+"""Photographs under made-up motion, as training clips."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tcvbm_jax.data.footage import recoloured
+from tcvbm_jax.data.frame_cache import digest_of
+from tcvbm_jax.data.source import Source
+from tcvbm_jax.media.images import STILLS, read_image
+from tcvbm_jax.media.video import to_image
+from tcvbm_jax.support.errors import InputError
+
+SPEEDS = (0.3, 8.0)  # Pixels a frame.
+TURN = 0.004  # Radians a frame, and the share by which the size changes.
+STILL, LAYERED = 0.1, 0.5  # The shares of clips with no motion, and with a second layer in front.
+MAX_ZOOM = 2.5  # The most that a photograph is reduced, unless it is larger than LARGEST.
+LARGEST = 1024
+FINER = 2  # Frames are drawn from a copy this many times as large, so that each is as sharp.
+MARGIN = 1.5  # The side of that copy, in crops, which leaves room to move.
+STREAM = 1  # Keeps these draws apart from those of the videos.
+
+
+class WithPhotos(Source):
+    """Replaces a share of another source's training clips. Validation stays that source's."""
+
+    def __init__(
+        self, source: Source, folder: str, share: float, recolour: float, seed: int
+    ) -> None:
+        root = Path(folder).expanduser()
+        found = (x for x in sorted(root.rglob("*")) if x.suffix.lower() in STILLS)
+        self._files = [x for x in found if f"{os.sep}." not in f"{os.sep}{x.relative_to(root)}"]
+        if not self._files:
+            raise InputError(f"data.photos is {folder}, which is not a folder with images in it.")
+        contents = repr([source.fingerprint, *map(digest_of, self._files)])
+        self.fingerprint = hashlib.sha256(contents.encode()).hexdigest()
+        self.name, self.shape = source.name, source.shape
+        self._source, self._share, self._recolour, self._seed = source, share, recolour, seed
+
+    def training(self, first: int, count: int) -> np.ndarray:
+        """Each clip has a generator of its own."""
+        return np.stack([self._clip(index) for index in range(first, first + count)])
+
+    def trained_on(self) -> np.ndarray:
+        """Photographs are never scored, so they need no hash."""
+        return self._source.trained_on()
+
+    def unseen(self, count: int, trained_on: np.ndarray) -> np.ndarray:
+        """Those of the other source."""
+        return self._source.unseen(count, trained_on)
+
+    def others(self, count: int, trained_on: np.ndarray) -> tuple[np.ndarray, str] | None:
+        """Those of the other source."""
+        return self._source.others(count, trained_on)
+
+    def _clip(self, index: int) -> np.ndarray:
+        rng = np.random.default_rng([self._seed, index, STREAM])
+        if rng.random() >= self._share:
+            return self._source.training(index, 1)[0]
+        pace = float(rng.random() >= STILL)
+        frames = self._moving(self._region(rng), pace, rng)
+        if rng.random() < LAYERED:
+            front = self._region(rng)
+            front.putalpha(_blobs(front.size, rng))
+            for frame, layer in zip(frames, self._moving(front, pace, rng), strict=True):
+                frame.paste(layer, mask=layer)
+        mode = "RGB" if self.shape[3] == 3 else "L"
+        clip = np.stack([np.atleast_3d(np.asarray(frame.convert(mode))) for frame in frames])
+        return recoloured(clip, rng) if rng.random() < self._recolour else clip
+
+    def _region(self, rng: np.random.Generator) -> Image.Image:
+        """A random square of a random photograph, reduced, flipped and then made FINER."""
+        pixels = next(read_image(self._files[rng.integers(len(self._files))]).frames()).pixels
+        side, shorter = round(MARGIN * self.shape[1]), min(pixels.shape[:2])
+        zoom = np.clip(shorter / side, 1, MAX_ZOOM) ** rng.random() * max(1, shorter / LARGEST)
+        missing = [(0, max(0, round(side * zoom) - size)) for size in pixels.shape[:2]]
+        pixels = np.pad(pixels, [*missing, (0, 0)], "symmetric")
+        y, x = (rng.integers(size - round(side * zoom) + 1) for size in pixels.shape[:2])
+        square = pixels[y : y + round(side * zoom), x : x + round(side * zoom)]
+        square = np.rot90(square[:: rng.choice([-1, 1])], rng.integers(4))
+        image = to_image(square).convert("RGB").resize((side, side), Image.Resampling.LANCZOS)
+        return image.resize((FINER * side, FINER * side), Image.Resampling.LANCZOS)
+
+    def _moving(
+        self, image: Image.Image, pace: float, rng: np.random.Generator
+    ) -> list[Image.Image]:
+        """Frames that pan, shake, turn and zoom over the middle of `image`."""
+        count, side = self.shape[:2]
+        speed = pace * SPEEDS[0] * (SPEEDS[1] / SPEEDS[0]) ** rng.random()
+        velocity = speed * np.exp(2j * np.pi * rng.random())
+        jolts = speed * rng.random() / 3 * (rng.normal(size=(count, 2)) @ [1, 1j])
+        places = np.cumsum(velocity + jolts)
+        room = (MARGIN - 1.1) * side / 2
+        places = (places - places.mean()) * min(1, room / (abs(places - places.mean()).max() + 1))
+        turning = pace * TURN * rng.random() * complex(*rng.normal(size=2))
+        frames = []
+        for time, place in enumerate(places):
+            axis = FINER * np.exp(turning * (time - count / 2))
+            corner = (1 + 1j) * (image.width - axis * side) / 2 + FINER * place
+            matrix = (axis.real, -axis.imag, corner.real, axis.imag, axis.real, corner.imag)
+            size, smooth = (side, side), Image.Resampling.BICUBIC
+            frames.append(image.transform(size, Image.Transform.AFFINE, matrix, smooth))
+        return frames
+
+
+def _blobs(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+    """A mask of a few rounded shapes with sharp edges."""
+    coarse = Image.fromarray(rng.normal(-0.4, 1, (rng.integers(3, 9),) * 2).astype(np.float32))
+    field = np.asarray(coarse.resize(size, Image.Resampling.BICUBIC))
+    return Image.fromarray(np.clip(128 + 8000 * field, 0, 255).astype(np.uint8))

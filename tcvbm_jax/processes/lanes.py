@@ -1,0 +1,90 @@
+"""A prior whose matrix couples the frames along tracks.
+
+A is block-diagonal, with one block a track: the usual matrix, of that track's length. So each track
+has its own modes, and mode k of a track is held where its k-th pixel is. There the process is
+scalar, and the laws and the samplers apply as they are.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from tcvbm_jax.processes.gaussian import EXACT, Spectrum
+from tcvbm_jax.processes.process import Process
+
+
+class Bases(NamedTuple):
+    """The matrix decomposed for every length up to N. A slot is a length and a place within it.
+
+    Row s of each table weighs the 2N − 1 frames around the one that holds slot s.
+    """
+
+    eigenvalues: np.ndarray  # [slots]
+    to_modes: np.ndarray  # Uᵀ, [slots, 2N − 1]
+    to_frames: np.ndarray  # U
+    squares: np.ndarray  # U², [slots, slots]
+
+
+@functools.cache
+def decompose(matrix: Callable[[int], np.ndarray], count: int) -> Bases:
+    """Once, in float64."""
+    slots = count * (count + 1) // 2
+    eigenvalues, squares = np.zeros(slots), np.zeros((slots, slots))
+    tables = np.zeros((2, slots, 2 * count - 1))
+    for length in range(1, count + 1):
+        own, places = length * (length - 1) // 2 + np.arange(length), np.arange(length)
+        eigenvalues[own], modes = np.linalg.eigh(matrix(length))
+        tables[:, own[:, None], places[None] - places[:, None] + count - 1] = modes.T, modes
+        squares[np.ix_(own, own)] = modes**2
+    return Bases(*(x.astype(np.float32) for x in (eigenvalues, *tables, squares)))
+
+
+class Lanes(NamedTuple):
+    """Each is [batch, N, P], for frames of P pixels. Images are [batch, N, ...] of that size."""
+
+    lane: Array  # Of each pixel.
+    place: Array  # The pixel in each lane.
+    slot: Array  # Of each frame in each lane.
+
+    @classmethod
+    def of(cls, lane: Array, place: Array, goes_on: Array) -> Lanes:
+        """For one clip. `goes_on` says where a lane holds the same track as in the frame before."""
+        frames = jnp.arange(len(lane))[:, None]
+        first = jax.lax.cummax(jnp.where(goes_on, 0, frames), 0)
+        ends = jnp.where(jnp.roll(goes_on, -1, 0), len(lane), frames)
+        length = jax.lax.cummin(ends, 0, reverse=True) - first + 1
+        return cls(lane, place, length * (length - 1) // 2 + frames - first)
+
+    def process(self, process: Process, bases: Bases, like: Array) -> Process:
+        """`process`, acting on what `to_modes` gives for images `like` these."""
+        spectrum = Spectrum(self.slot.reshape(like.shape))
+        return process.with_basis(jnp.asarray(bases.eigenvalues), spectrum)
+
+    def to_modes(self, bases: Bases, x: Array) -> Array:
+        """Uᵀ x."""
+        return self._mix(bases.to_modes, _taken(x, self.place)).reshape(x.shape)
+
+    def to_frames(self, bases: Bases, y: Array) -> Array:
+        """U y."""
+        mixed = self._mix(bases.to_frames, y.reshape(self.slot.shape))
+        return _taken(mixed, self.lane).reshape(y.shape)
+
+    def diagonal(self, bases: Bases, gains: Array) -> Array:
+        """That of U diag(gains) Uᵀ at each pixel, for `gains`, [batch, slots]."""
+        by_slot = jnp.matmul(gains, bases.squares.T, precision=EXACT)
+        return _taken(Spectrum(self.slot).spread(by_slot), self.lane)
+
+    def _mix(self, table: np.ndarray, x: Array) -> Array:
+        count, flat = x.shape[1], jnp.asarray(table.ravel())
+        first = self.slot * table.shape[1] + count - 1 - jnp.arange(count)[None, :, None]
+        weights = (flat.at[first + m].get(mode="promise_in_bounds") for m in range(count))
+        return jnp.asarray(sum(weight * x[:, m, None] for m, weight in enumerate(weights)))
+
+
+def _taken(x: Array, indices: Array) -> Array:
+    return jnp.take_along_axis(x.reshape(indices.shape), indices, 2, mode="promise_in_bounds")
