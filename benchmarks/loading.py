@@ -10,10 +10,10 @@ from pathlib import Path
 import av
 import jax
 import numpy as np
-from networks import stepper, untrained
 from timing import best, header, make_clips, row
 from torch.utils.data import DataLoader
 
+from tcvbm_jax.commands.check import stepper, untrained
 from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.media.reading import open_video
@@ -37,7 +37,9 @@ def loading(args: argparse.Namespace) -> None:
     }
     header("Source", "Ours, clips/s", "Peer, clips/s", "Ratio", "Making / step", "Waiting / step")
     for path, read in peers.items():
-        model = untrained("vsr", {"data.path": path}, 3 if path == str(video) else 1)
+        model = untrained(
+            "vsr", {"data.path": path, "recipe": "general"}, 3 if path == str(video) else 1
+        )
         source, batch = (
             open_source(**model.config.data.to_dict(), seed=0),
             model.config.train.batch_size,

@@ -13,33 +13,11 @@ from peer_training import BATCH
 from timing import ON_GPU, best, header, make_clips, once, row
 
 import tcvbm_jax as tc
-from tcvbm_jax.data.source import NO_CLIPS
-from tcvbm_jax.model.assembly import init_params, make_predictor
-from tcvbm_jax.model.model import Model
-from tcvbm_jax.training.fit import prepare
+from tcvbm_jax.commands.check import stepper, untrained
 
 KEY = jax.random.key(0)
 GFLOP = 11.5  # Of the peer's network, for a clip.
 SIZES = ((10, 64), (200, 64), (10, 256))
-
-
-def untrained(name: str, overrides: dict[str, object], channels: int = 1) -> Model:
-    """Weights do not change the speed."""
-    config = tc.get_config(name, overrides)
-    predictor, shape = make_predictor(config), (config.data.frames, 64, 64, channels)
-    return Model(config, predictor, init_params(predictor, KEY, shape), channels, 0, NO_CLIPS)
-
-
-def stepper(model: Model) -> Callable[[np.ndarray], jax.Array]:
-    """The whole training step, from clips on the host to the loss."""
-    step, state, _ = prepare(model, KEY)
-
-    def run(clips: np.ndarray) -> jax.Array:
-        nonlocal state
-        state, report = step(state, clips, 0)
-        return report.loss
-
-    return run
 
 
 @functools.cache

@@ -72,6 +72,8 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--output", type=Path, default=Path("runs/sweep"), metavar="DIR")
     sub.add_argument("--dry-run", action="store_true", help="list the runs and their cost")
 
+    command("check", "Check that this GPU agrees with the CPU, and time it.")
+
     sub = command("weights", "Put the networks of LPIPS and FVD in $TCVBM_WEIGHTS.")
     sub.add_argument("--networks", default="alex,i3d", help="some of alex,vgg,i3d to download")
     sub.add_argument("--from", dest="files", type=Path, action="append", metavar="FILE",

@@ -107,6 +107,13 @@ def _sweep(args: argparse.Namespace) -> None:
         log.info("Wrote %s.", sweep.execute(plan, args.output))
 
 
+def _check(_: argparse.Namespace) -> None:
+    from tcvbm_jax.commands.check import check
+
+    runtime.warn_of_unused_gpu()
+    check()
+
+
 def _weights(args: argparse.Namespace) -> None:
     from tcvbm_jax.evaluation.metrics import fetch
 
@@ -121,5 +128,6 @@ COMMANDS = {
     "evaluate": _evaluate,
     "compare": _compare,
     "sweep": _sweep,
+    "check": _check,
     "weights": _weights,
 }

@@ -13,6 +13,7 @@ from tcvbm_jax.support.errors import InputError
 type Settings = Mapping[str, Any]
 
 PASSED = "custom"  # What a config records for a task, a network or a prior that was passed in.
+MOST_STEPS = 100_000  # Of sampling.
 
 # docs/config.md explains each key. The defaults are those of `quick` with the U-Net.
 DEFAULTS: Settings = {

@@ -2,11 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-
-T = TypeVar("T")
 
 ALIGN = 16  # Tiles start at multiples of this, where the networks' grids fall as in a whole frame.
 

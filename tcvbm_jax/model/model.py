@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from ml_collections import ConfigDict
 
-from tcvbm_jax.config.keys import PASSED
+from tcvbm_jax.config.keys import MOST_STEPS, PASSED
 from tcvbm_jax.config.methods import MATRICES, METHODS
 from tcvbm_jax.model.assembly import param_shapes
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling
@@ -21,6 +21,7 @@ from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.support import pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.runtime import fastest_dtype
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.tasks.task import Task
 
@@ -56,16 +57,21 @@ class Model:
         network = NETWORKS.get(self.config.network.name)
         return self.config.prior.matrix in MATRICES and network is not None and network.any_length
 
-    def sampling(self, steps: int | None = None, sampler: str | None = None) -> Sampling:
-        """The steps and the sampler: those given, or else the config's, or else the method's."""
-        steps = self.config.sample.steps if steps is None else steps
-        sampler = sampler or self.config.sample.sampler or METHODS[self.config.method].sampler
-        if steps < 1:
-            raise InputError(f"steps must be at least 1, but is {steps}.")
+    def sampling(
+        self, steps: int | None = None, sampler: str | None = None, detail: float | None = None
+    ) -> Sampling:
+        """Each setting is the one given, or else the config's, or else the method's."""
+        usual = self.config.sample
+        steps = usual.steps if steps is None else steps
+        detail = usual.detail if detail is None else detail
+        sampler = sampler or usual.sampler or METHODS[self.config.method].sampler
+        if not 1 <= steps <= MOST_STEPS:
+            raise InputError(f"steps must be from 1 to {MOST_STEPS}, but is {steps}.")
+        if not 0 <= detail <= 1:
+            raise InputError(f"detail must be from 0 to 1, but is {detail}.")
         parse_sampler(sampler)
-        grid = self.config.sample
-        levels = (grid.level_high, grid.level_low) if grid.times == "levels" else None
-        return Sampling(steps, sampler, levels, self.config.sample.detail)
+        levels = (usual.level_high, usual.level_low) if usual.times == "levels" else None
+        return Sampling(steps, sampler, levels, detail)
 
     def generate(
         self,
@@ -75,8 +81,11 @@ class Model:
         sampler: str | None = None,
         frames: int | None = None,
         origin: tuple[int, int, int] | None = None,
+        detail: float | None = None,
     ) -> np.ndarray:
         """Whole clips, float32 in [0, 1], with the known frames unchanged.
+
+        It also works under `jit`, `vmap` and `grad`, where the values in `given` go unchecked.
 
         Args:
             key: One key, or one for each example.
@@ -87,6 +96,7 @@ class Model:
             frames: The length of the clips, if not that of training.
             origin: For a tile of a larger video, its first generated frame, row and column there.
                 Tiles that overlap then share their noise.
+            detail: From 0, the mean, to 1, a full sample.
         """
         given = pixels.to_unit(pixels.checked_clips(given, "given"))
         channels = given.shape[-1] if self.predictor.any_channels else self.channels
@@ -94,20 +104,21 @@ class Model:
             raise InputError(
                 f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
             )
-        sampling = self.sampling(steps, sampler)
+        sampling = self.sampling(steps, sampler, detail)
         predictor = self.with_frames(self.task.frames_for(given.shape[1], frames)).predictor
         keys = example_keys(key, len(given))
         if len(keys) != len(given):
             raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
+        shared = (predictor, self.params, None if origin is None else np.array(origin))
+        static, key_data = (sampling, channels), jax.random.key_data(keys)
+        if pixels.is_traced((key_data, given, self.params)):
+            return predictor.task.assemble(given, _generate(static, shared, key_data, given))
+        if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto":
+            shared = (predictor.replace(dtype=fastest_dtype()), *shared[1:])
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
-        made = map_examples(
-            _generate,
-            (sampling, channels),
-            (predictor, self.params, None if origin is None else np.array(origin)),
-            (np.asarray(jax.random.key_data(keys)), given),
-            max(1, budget // size),
-        )
+        arrays = (np.asarray(key_data), given)
+        made = map_examples(_generate, static, shared, arrays, max(1, budget // size))
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return predictor.task.assemble(given, made)
@@ -132,6 +143,7 @@ class Model:
         return dataclasses.replace(self, predictor=predictor)
 
 
+@jax.default_matmul_precision("highest")
 def _generate(
     static: tuple[Sampling, int],
     shared: tuple[Predictor, Params, Array | None],

@@ -17,6 +17,7 @@ from tcvbm_jax.motion.flow import estimate_flow, normal_terms, solve
 from tcvbm_jax.motion.images import blur, blur_again, double, halve, pad_to_multiple, slopes
 from tcvbm_jax.motion.warping import inside, pick, polynomial, warp_flow
 from tcvbm_jax.processes.gaussian import EXACT
+from tcvbm_jax.support.devices import map_frames
 
 REACH = 8  # Neighbours on each side.
 BINS = 3  # Along each axis of a pixel.
@@ -45,8 +46,8 @@ def align(frames: Array) -> Alignment:
     count, height, width, _ = frames.shape
     frames = pad_to_multiple(frames, 2**HALVINGS)
     soft = blur(frames)
-    steps = jax.lax.map(_both_ways, (soft, jnp.roll(soft, -1, 0)))
-    found = jax.lax.map(lambda index: _gather(frames, steps, index), jnp.arange(count))
+    steps = map_frames(_both_ways, (soft, jnp.roll(soft, -1, 0)))
+    found = map_frames(lambda index: _gather(frames, steps, index), jnp.arange(count))
     return Alignment(*(rearrange(x, "n ... h w -> n h w (...)")[:, :height, :width] for x in found))
 
 

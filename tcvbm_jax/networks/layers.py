@@ -76,7 +76,7 @@ def _convolve(x: Array, kernel: Array) -> Array:
 
 
 def _pull_back(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
-    """oneDNN runs neither gradient as JAX writes it, but runs a convolution and a product."""
+    """OneDNN runs neither gradient as JAX writes it, but runs a convolution and a product."""
     x, kernel = saved
     padded = jnp.pad(g, ((0, 0), (1, 1), (1, 1), (0, 0)))
     shifts = [

@@ -3,15 +3,13 @@
 import functools
 import pickle
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from tcvbm_jax.support.errors import InputError
-
-T = TypeVar("T")
 
 
 def is_first_host() -> bool:
@@ -41,6 +39,13 @@ def host_share(total: int) -> tuple[int, int]:
     """The first index and the count of this host's part of a global batch."""
     count = total // jax.process_count()
     return jax.process_index() * count, count
+
+
+def map_frames(function: Callable[[Any], Any], frames: Any) -> Any:
+    """`function` along the first axis: in turn on a CPU, whose caches are small, else at once."""
+    if jax.default_backend() == "cpu":
+        return jax.lax.map(function, frames)
+    return jax.vmap(function)(frames)
 
 
 def map_examples(

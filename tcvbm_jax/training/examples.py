@@ -1,11 +1,15 @@
 """Training examples: whole clips, or patches from a pool of clips that are ready to learn from."""
 
-import dataclasses
+import functools
+import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from ml_collections import ConfigDict
 
 from tcvbm_jax.data.source import Source
@@ -14,13 +18,14 @@ from tcvbm_jax.support import pixels
 
 CANDIDATES = 2  # Flat patches teach little, so the most detailed of this many is taken.
 PATCHES, CLIPS = 2, 3  # Keep these draws apart from those of the source.
+WORKERS = min(os.process_cpu_count() or 1, 16)
 
 
 class Example(NamedTuple):
     """A batch. Without `given`, the task makes it from the target, on the device."""
 
-    given: np.ndarray | None  # As the predictor's `analyse` gives it.
-    target: np.ndarray
+    given: Array | np.ndarray | None  # As the predictor's `analyse` gives it.
+    target: Array | np.ndarray
 
 
 type Examples = Callable[[int, int], Example]  # From the first index and the count.
@@ -29,66 +34,95 @@ type Examples = Callable[[int, int], Example]  # From the first index and the co
 def examples_of(source: Source, predictor: Predictor, config: ConfigDict) -> Examples:
     """The endless series that the config describes. Each example depends on its index alone."""
     if config.pool.clips:
-        return Pool(source, predictor, config.task.degrade, config.seed, **config.pool.to_dict())
+        return Pool(source, predictor, config)
     return lambda first, count: Example(None, source.training(first, count))
 
 
-@dataclasses.dataclass
 class Pool:
     """Compressing and aligning a clip costs as much as learning from it, so it is used often.
 
-    The pool holds `clips` clips, and takes a new one in place of its oldest every `uses` examples.
+    The device holds `pool.clips` clips, and a new one takes the place of the oldest every
+    `pool.uses` examples. Threads make the next clips meanwhile.
     """
 
-    source: Source
-    predictor: Predictor
-    degrade: bool
-    seed: int
-    clips: int
-    uses: int
-    frames: int
-    crop: int
-    held: dict[int, tuple[np.ndarray, np.ndarray]] = dataclasses.field(default_factory=dict)
+    def __init__(self, source: Source, predictor: Predictor, config: ConfigDict) -> None:
+        self._source, self._predictor, self._config = source, predictor, config
+        self._workers, self._coming = ThreadPoolExecutor(WORKERS), dict[int, Future[Example]]()
+        self._held: Example | None = None
+        self._next = 0  # The first clip that has not been stored.
 
     def __call__(self, first: int, count: int) -> Example:
-        """Patches of `frames` frames, whose targets have the side `crop`."""
-        self.held = {i: pair for i, pair in self.held.items() if i >= first // self.uses}
-        patches = map(self._example, range(first, first + count))
-        return Example(*map(np.stack, zip(*patches, strict=True)))
+        """Patches of `pool.frames` frames, with targets of side `pool.crop`. `first` only rises."""
+        pool = self._config.pool
+        room, end = (
+            pool.clips + count // pool.uses + 1,
+            (first + count - 1) // pool.uses + pool.clips,
+        )
+        for index in range(max(self._next, first // pool.uses), end):
+            pair = _analysed(self._predictor, self._take(index))
+            held = self._held or jax.tree.map(
+                lambda x: jnp.zeros((room, *x.shape[1:]), x.dtype), pair
+            )
+            self._held, self._next = _stored(held, pair, index % room), index + 1
+        side = max(pool.crop // self._predictor.task.enlargement, 1)
+        indices, seed = np.arange(first, first + count), np.uint32(self._config.seed)
+        return _patches(self._held, indices, seed, pool.clips, pool.uses, (pool.frames, side, side))
 
-    def _example(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng([self.seed, index, PATCHES])
-        chosen = index // self.uses + rng.integers(self.clips, size=CANDIDATES)
-        return max((self._patch(int(clip), rng) for clip in chosen), key=_contrast)
+    def _take(self, index: int) -> Example:
+        wanted = range(index, index + WORKERS + 1)
+        self._coming = {
+            i: self._coming.get(i) or self._workers.submit(self._pair, i) for i in wanted
+        }
+        return self._coming.pop(index).result()
 
-    def _patch(self, clip: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        if clip not in self.held:
-            self.held[clip] = self._pair(clip)
-        given, target = self.held[clip]
-        scale = self.predictor.task.enlargement
-        size = np.minimum((self.frames, *[max(self.crop // scale, 1)] * 2), given.shape[:3])
-        start = rng.integers(given.shape[:3] - size + 1)
-        stop, scales = start + size, (1, scale, scale)
-        return given[*map(slice, start, stop)], target[*map(slice, start * scales, stop * scales)]
-
-    def _pair(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def _pair(self, index: int) -> Example:
         from tcvbm_jax.data.shrinking import degrade
 
-        task = self.predictor.task
-        clip = task.trim(self.source.training(index, 1))
-        small = None
-        if self.degrade:
-            rng = np.random.default_rng([self.seed, index, CLIPS])
-            small = degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None]
-        return np.asarray(_analysed(self.predictor, small, clip))[0].astype(np.float16), clip[0]
+        task = self._predictor.task
+        clip = task.trim(self._source.training(index, 1))
+        if not self._config.task.degrade:
+            return Example(None, clip)
+        rng = np.random.default_rng([self._config.seed, index, CLIPS])
+        return Example(degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None], clip)
 
 
 @jax.jit
-def _analysed(predictor: Predictor, small: jax.Array | None, clip: jax.Array) -> jax.Array:
-    if small is None:
-        return predictor.analyse(predictor.task.observe(pixels.to_signed(clip)))
-    return predictor.analyse(pixels.to_signed(small))
+@jax.default_matmul_precision("highest")
+def _analysed(predictor: Predictor, pair: Example) -> Example:
+    small, clip = jax.tree.map(pixels.to_signed, pair)
+    given = predictor.analyse(predictor.task.observe(clip) if small is None else small)
+    return Example(given.astype(jnp.float16), pair.target)
 
 
-def _contrast(pair: tuple[np.ndarray, np.ndarray]) -> float:
-    return float(abs(np.diff(pair[1][0, ::8].astype(np.float32), axis=1)).mean())
+@functools.partial(jax.jit, donate_argnums=0)
+def _stored(held: Example, pair: Example, place: int) -> Example:
+    return jax.tree.map(lambda clips, clip: clips.at[place].set(clip[0]), held, pair)
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+def _patches(
+    held: tuple[Array, Array],
+    indices: Array,
+    seed: int,
+    clips: int,
+    uses: int,
+    most: tuple[int, ...],
+) -> Example:
+    given, target = held
+    size = np.minimum((1, *most, given.shape[-1]), given.shape)
+
+    def cut(whole: Array, corner: Array) -> Array:
+        scales = np.array([1, 1, *[whole.shape[2] // given.shape[2]] * 2, 1])
+        shape = (*(size * scales)[:-1], whole.shape[-1])
+        return jax.lax.dynamic_slice(whole, corner * scales, shape)[0]
+
+    def patch(index: Array) -> Example:
+        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), PATCHES), index)
+        limits = np.array([[clips, *(given.shape - size + 1)[1:]]])
+        corners = jax.random.randint(key, (CANDIDATES, 5), 0, limits)
+        corners = corners.at[:, 0].set((index // uses + corners[:, 0]) % len(given))
+        rows = jax.vmap(cut, (None, 0))(target, corners)[:, 0, ::8].astype(float)
+        corner = corners[abs(jnp.diff(rows, axis=2)).mean((1, 2, 3)).argmax()]
+        return Example(cut(given, corner), cut(target, corner))
+
+    return jax.vmap(patch)(indices)

@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import optax
+from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import differences
 from tcvbm_jax.data.source import Source
@@ -27,15 +28,10 @@ log = logging.getLogger(__name__)
 RESULTS = ("eval.json", "samples.png", "samples.gif")  # They describe the exported model.
 
 
-def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
-    """The step, the first state and the learning rate that the model's config describes."""
-    train = model.config.train
-    rate = learning_rate(train.learning_rate, train.steps, train.warmup, train.cooldown)
-    optimizer = OPTIMIZERS[train.optimizer](rate, train.weight_decay)
-    if train.only:
-        frozen = {part: part != train.only for part in model.params}
-        optimizer = optax.selective_transform(optimizer, freeze_mask=frozen)
-    objective = Objective(
+def objective_of(config: ConfigDict) -> Objective:
+    """The loss that the config describes."""
+    train = config.train
+    return Objective(
         train.times == "uniform",
         train.level_median,
         train.level_spread,
@@ -44,7 +40,17 @@ def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
         train.loss == "log",
         train.only,
     )
-    # Training gains from bfloat16 where the device has it. Sampling would lose quality.
+
+
+def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
+    """The step, the first state and the learning rate that the model's config describes."""
+    train = model.config.train
+    rate = learning_rate(train.learning_rate, train.steps, train.warmup, train.cooldown)
+    optimizer = OPTIMIZERS[train.optimizer](rate, train.weight_decay)
+    if train.only:
+        frozen = {part: part != train.only for part in model.params}
+        optimizer = optax.selective_transform(optimizer, freeze_mask=frozen)
+    objective = objective_of(model.config)
     automatic = model.config.network.dtype == "auto"
     predictor = model.predictor.replace(dtype=fastest_dtype()) if automatic else model.predictor
     step = make_step(

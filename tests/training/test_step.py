@@ -8,6 +8,7 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.model.assembly import init_params, make_predictor
+from tcvbm_jax.training.examples import Example
 from tcvbm_jax.training.objective import Objective
 from tcvbm_jax.training.optimizers import learning_rate
 from tcvbm_jax.training.step import initial_state, make_step
@@ -42,14 +43,14 @@ def test_two_steps_by_hand_traced_once_with_the_state_donated():
         optax.GradientTransformation(sgd.init, chex.assert_max_traces(sgd.update, 1))
     )
     x0 = CLIPS[:, 1:-1] / 127.5 - 1
-    first, report = step(state, CLIPS, 0)
+    first, report = step(state, Example(None, CLIPS), 0)
     assert report.loss == pytest.approx(np.square(x0).mean(), rel=1e-5)
-    second, _ = step(first, CLIPS, 0)
+    second, _ = step(first, Example(None, CLIPS), 0)
     assert first.params["value"].is_deleted()
     # Each step halves the distance to the mean. The average weighs them 1 : 2.
     assert second.params["value"] == pytest.approx(0.75 * x0.mean(), rel=1e-5)
     assert second.ema["value"] == pytest.approx((0.5 + 2 * 0.75) / 3 * x0.mean(), rel=1e-5)
-    step(second, CLIPS, 0)
+    step(second, Example(None, CLIPS), 0)
 
 
 @pytest.mark.parametrize(("rate", "pixel"), [(0.1, np.nan), (np.inf, 0.5)])
@@ -57,7 +58,7 @@ def test_a_non_finite_loss_or_update_changes_nothing_but_the_step(rate, pixel):
     step, state = prepared(optax.adam(rate))
     clips = np.float32(CLIPS / 255)
     clips[3, 1, 0, 0] = pixel
-    after, report = step(state, clips, 0)
+    after, report = step(state, Example(None, clips), 0)
     assert not report.applied
     chex.assert_trees_all_equal(jax.device_get(after), state._replace(step=np.int32(1)))
 
@@ -65,7 +66,13 @@ def test_a_non_finite_loss_or_update_changes_nothing_but_the_step(rate, pixel):
 @pytest.mark.parametrize(("value", "forgiven"), [(-1.5, 0), (-0.5, 0.25)])
 def test_only_overshoot_of_a_saturated_pixel_is_forgiven(value, forgiven):
     black, keys = -jnp.ones((1, 4, 4, 4, 1)), jax.random.split(KEY, 1)
-    arguments = {"value": jnp.float32(value)}, constant_model()[0], keys, jnp.full(1, 0.5), black
+    arguments = (
+        {"value": jnp.float32(value)},
+        constant_model()[0],
+        keys,
+        jnp.full(1, 0.5),
+        Example(None, black),
+    )
     assert jax.jit(PLAIN.loss)(*arguments) == pytest.approx(0.25)
     assert jax.jit(Objective(True, 1, 1, 0, True).loss)(*arguments) == pytest.approx(forgiven)
 

@@ -67,6 +67,7 @@ class Predictor(struct.PyTreeNode):
     matrix: Callable[[int], np.ndarray] | None = struct.field(pytree_node=False)  # For any N.
     tracks: bool = struct.field(pytree_node=False)
 
+    tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
     frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.

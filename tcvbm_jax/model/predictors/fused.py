@@ -23,6 +23,7 @@ from tcvbm_jax.processes.laws import marginal
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
 from tcvbm_jax.support import pixels
+from tcvbm_jax.support.devices import map_frames
 
 GRAIN = 0.02  # Detail that is fainter than this is mostly the camera's noise, and fades out.
 LARGE = 64**2  # Given frames with more pixels go through the networks one at a time.
@@ -42,11 +43,12 @@ class Detail(NamedTuple):
 class FusedPredictor(Predictor):
     """The denoiser sees one frame at a time, so only the prior makes its detail follow motion."""
 
+    tolerates_bfloat16 = True
     window, window_overlap, tile_pixels = 32, 8, 2**24
 
     def analyse(self, given: Array) -> Array:
         """The frames, and beside them their `Alignment`."""
-        return jnp.concatenate([given, *jax.lax.map(align, _brightness(given))], -1)
+        return jnp.concatenate([given, *map_frames(align, _brightness(given))], -1)
 
     def init(self, key: Array, given: Array) -> Params:
         """The weights of all parts."""
@@ -167,5 +169,5 @@ def _by_frame(function: Callable[..., Any], *clips: Array) -> Any:
     if clips[0].shape[2] * clips[0].shape[3] <= LARGE:
         return function(*clips)
     frames = [rearrange(x, "b n ... -> n b 1 ...") for x in clips]
-    made = jax.lax.map(lambda arrays: function(*arrays), frames)
+    made = map_frames(lambda arrays: function(*arrays), frames)
     return jax.tree.map(lambda x: rearrange(x, "n b 1 ... -> b n ..."), made)
