@@ -62,6 +62,7 @@ FOOTAGE: ByPreset = {
 # Its bridge runs on detail of unit size, and its prior joins about eight frames of a track.
 FUSION: ByPreset = {
     "all": {
+        "task.kernel": "cubic",
         "prior.matrix": "free",
         "prior.alpha": 10.0,
         "prior.tracks": True,

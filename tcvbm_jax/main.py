@@ -5,10 +5,27 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tcvbm_jax.support.errors import InputError
 
 OVERRIDE = "--config."
+
+
+class Once(argparse.Action):
+    """Stores a flag's value, and refuses a second one, which would replace the first unseen."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        args: argparse.Namespace,
+        value: Any,
+        flag: Any = None,
+    ) -> None:
+        """The same value may be given again."""
+        if vars(args).setdefault("given", {}).setdefault(self.dest, value) != value:
+            parser.error(f"{flag} is given twice, as {args.given[self.dest]} and as {value}")
+        setattr(args, self.dest, value)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -19,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
         description="Time-Correlated Video Bridge Matching. With --config: trains or resumes, "
         "scores the model and draws samples. --config.KEY=VALUE overrides a key.",
     )
+    parser.register("action", None, Once)
     parser.set_defaults(command="train")
     parser.add_argument("--config", metavar="FILE[:PRESET]", help="such as configs/i2v.py:smoke")
     parser.add_argument("--workdir", type=Path, help="the run folder (default: under runs/)")
@@ -29,14 +47,15 @@ def make_parser() -> argparse.ArgumentParser:
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub.register("action", None, Once)
         sub.set_defaults(command=name)
         return sub
 
     def sampling_command(name: str, purpose: str) -> argparse.ArgumentParser:
         sub = command(name, purpose)
-        sub.add_argument(
-            "--model", required=True, help="a run or model folder, or a name such as mnist-i2v"
-        )
+        sub.add_argument("--model", required=name == "evaluate",
+                         help="a run or model folder, or a name such as mnist-i2v")  # fmt: skip
+        sub.add_argument("--detail", type=float, help="from 0, the mean, to 1, a full sample")
         sub.add_argument("--steps", type=int, help="sampling steps")
         sub.add_argument("--sampler", help="ancestral, implicit[:ETA] or multistep[:ETA]")
         sub.add_argument("--seed", type=int, help="of the sampling noise")
@@ -47,6 +66,8 @@ def make_parser() -> argparse.ArgumentParser:
                      help="a video, an image or a folder of frames; or two images")  # fmt: skip
     sub.add_argument("--output", type=Path, required=True, metavar="PATH",
                      help="such as out.mp4; without an extension, a folder of frames")  # fmt: skip
+    sub.add_argument("--scale", type=float, help="enlarges from 1 to 4 times; needs no --model")
+    sub.add_argument("--size", help="or enlarges to a size, such as 1920x1080 or 1080p")
     sub.add_argument("--factor", type=int, help="multiplies the frame rate (default: 2)")
     sub.add_argument("--frames", type=int, help="the length of a clip made from images")
     sub.add_argument("--samples", type=int, default=1, help="how many results to draw")
@@ -83,11 +104,13 @@ def make_parser() -> argparse.ArgumentParser:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The flags, with each --config.KEY=VALUE gathered in `overrides`."""
-    parser, overrides, rest, words = make_parser(), {}, [], iter(argv)
+    parser, overrides, rest, words = make_parser(), dict[str, str](), [], iter(argv)
     for word in words:
         if word.startswith(OVERRIDE):
             key, equals, value = word.removeprefix(OVERRIDE).partition("=")
-            overrides[key] = value if equals else next(words, "")
+            value = value if equals else next(words, "")
+            if overrides.setdefault(key, value) != value:
+                parser.error(f"{OVERRIDE}{key} is given twice, as {overrides[key]} and as {value}")
         else:
             rest.append(word)
     args = parser.parse_args(rest, argparse.Namespace(overrides=overrides))

@@ -24,7 +24,7 @@ from tcvbm_jax.processes.laws import bridge
 from tcvbm_jax.processes.prior import laplacian, make_prior
 from tcvbm_jax.support import pixels
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.runtime import fastest_dtype
+from tcvbm_jax.support.precision import fastest_dtype
 from tcvbm_jax.training.examples import Example
 from tcvbm_jax.training.fit import objective_of, prepare
 
@@ -77,7 +77,10 @@ def cases() -> Iterator[Case]:
     for folder in sorted(storage.SHIPPED.iterdir()):
         model = storage.load(folder)
         given = np.asarray(model.task.observe(pixels.to_signed(jnp.asarray(clips)))) / 2 + 0.5
-        run = functools.partial(model.generate, np.zeros(2, np.uint32), given)
+
+        def run(model: Model = model, given: np.ndarray = given) -> np.ndarray:
+            return model.generate(jax.random.key(0), given)
+
         yield Case(f"Samples of {folder.name}", 2e-2, run, jax.jit(run))
     model = storage.load(storage.SHIPPED / "mnist-vsr")
     gradients = (_gradient(model, clips, dtype) for dtype in (fastest_dtype(), "float32"))

@@ -1,6 +1,7 @@
 """What each command does with its flags. Each imports only what it needs."""
 
 import argparse
+import inspect
 import logging
 import signal
 import sys
@@ -35,8 +36,8 @@ def _train(args: argparse.Namespace) -> None:
     config = get_config(args.config, args.overrides)
     workdir = args.workdir or Path("runs") / run_name(config)
     log.info(
-        "Preset %s: %s with %s on %d %s device(s), in %s.",
-        config.preset, config.task.name, config.method, jax.device_count(),
+        "Preset %s: %s with %s and the network %s on %d %s device(s), in %s.",
+        config.preset, config.task.name, config.method, config.network.name, jax.device_count(),
         jax.default_backend().upper(), workdir,
     )  # fmt: skip
     runtime.warn_of_unused_gpu()
@@ -47,13 +48,12 @@ def _train(args: argparse.Namespace) -> None:
 
 def _generate(args: argparse.Namespace) -> None:
     from tcvbm_jax.commands.generate import generate
-    from tcvbm_jax.model.storage import load
 
     runtime.warn_of_unused_gpu()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that we tidy up.
-    names = ("factor", "frames", "samples", "steps", "sampler", "seed", "tile", "overwrite")
+    names = inspect.getfullargspec(generate).kwonlyargs
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
-    paths = generate(load(args.model), args.input, args.output, **options)
+    paths = generate(args.model, args.input, args.output, **options)
     log.info("Wrote %s.", ", ".join(map(str, paths)))
 
 
@@ -82,10 +82,11 @@ def _evaluate(args: argparse.Namespace) -> None:
             raise InputError(f"--output must be a .json file of its own, not {args.output}.")
         on_first_host(lambda: check_writable(args.output.parent))
     source = open_source(**config.data.to_dict(), seed=config.seed)
+    sampling = model.sampling(args.steps, args.sampler, args.detail)
     scores, _ = scoring.evaluate(
-        model, source, config.eval.clips, config.eval.metrics, config.seed, args.steps, args.sampler
+        model, source, config.eval.clips, config.eval.metrics, config.seed, sampling
     )
-    log.info("%s", scoring.summary(scores))
+    log.info("%s", scoring.summary(scores, model.task))
     if args.output:
         on_first_host(lambda: write_json(args.output, scores))
 

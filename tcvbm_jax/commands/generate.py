@@ -15,12 +15,14 @@ from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.video import Frame, Video
 from tcvbm_jax.media.writing import check_output, write_video
 from tcvbm_jax.model.model import Model
+from tcvbm_jax.model.storage import load
 from tcvbm_jax.support.errors import InputError
 
 log = logging.getLogger(__name__)
 
-File = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
+UPSCALER = "video-vsr"
 RANGES = {
     "factor": (2, 64),
     "frames": (2, 100_000),
@@ -31,10 +33,13 @@ RANGES = {
 
 
 def generate(
-    model: Model,
+    model: Model | File | None,
     inputs: File | Sequence[File],
     output: File,
     *,
+    scale: float | None = None,
+    size: str | None = None,
+    detail: float | None = None,
     factor: int | None = None,
     frames: int | None = None,
     samples: int = 1,
@@ -47,9 +52,13 @@ def generate(
     """Applies a model to a file of any length and size, and returns the paths that it wrote.
 
     Args:
-        model: From `tc.load` or `tc.train`. Its task says what is done.
+        model: A model, or what `tc.load` takes. Its task says what is done. With None, `scale`
+            or `size` picks video-vsr.
         inputs: A video, an image or a folder of frames; or two images to fill in between.
         output: Its extension picks the format. Without one, it is a folder of PNG frames.
+        scale: Super-resolution enlarges this many times: from 1 up to the model's own factor.
+        size: Or it fits the picture within "1920x1080", or to a shorter side such as "1080p".
+        detail: From 0, the mean, to 1, a full sample.
         factor: Interpolation multiplies the frame rate by this.
         frames: The length of the clip that is made from one image or from two.
         samples: How many results to draw. Several are numbered: out-1.mp4, out-2.mp4.
@@ -63,26 +72,45 @@ def generate(
     for name, (low, high) in RANGES.items():
         if (value := numbers[name]) is not None and not low <= value <= high:
             raise InputError(f"--{name} must be from {low} to {high}, but is {value}.")
+    model = _chosen(model, scale is not None or size is not None)
     files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     sources, path = [Path(file).expanduser() for file in files], Path(output).expanduser()
-    videos = [open_video(source) for source in sources]
+    videos = [_checked(open_video(source), model) for source in sources]
     paths = (
         [path.parent / f"{path.stem}-{i + 1}{path.suffix}" for i in range(samples)]
         if samples > 1
         else [path]
     )
-    painter = Painter(model, jax.random.key(seed), *model.sampling(steps, sampler)[:2], tile)
-    stream, request = STREAMS[model.task.stream], Request(videos, factor, frames)
+    painter = Painter(model, jax.random.key(seed), model.sampling(steps, sampler, detail), tile)
+    stream, request = STREAMS[model.task.stream], Request(videos, factor, frames, scale, size)
     stream(painter, request)  # It makes no frame yet, but refuses what cannot be done.
     for target in paths:
         check_output(target, overwrite, sources)
-    if samples > 1 and painter.steps == 1:
-        log.warning("One step gives the mean, so the samples will be alike. Try --steps=8.")
+    if samples > 1 and painter.sampling.is_mean:
+        log.warning("One step, or no detail, gives the mean, so the samples will be alike.")
     for index, target in enumerate(paths):
         video = stream(painter.folded(index), request)
         with tqdm(desc=target.name, total=video.count, unit="frame", delay=0.5) as bar:
             write_video(_counted(video, bar), target, overwrite)
     return paths
+
+
+def _chosen(model: Model | File | None, resizing: bool) -> Model:
+    if model is None and not resizing:
+        raise InputError("Give --scale or --size to upscale, or a --model for any other job.")
+    model = model if isinstance(model, Model) else load(UPSCALER if model is None else model)
+    if resizing and model.task.stream != "windows":
+        raise InputError(f"A model for {model.config.task.name} takes no --scale or --size.")
+    return model
+
+
+def _checked(video: Video, model: Model) -> Video:
+    def frames() -> Iterator[Frame]:
+        for frame in video.frames():
+            model.check_picture(frame.pixels)
+            yield frame
+
+    return dataclasses.replace(video, frames=frames)
 
 
 def _counted(video: Video, bar: tqdm) -> Video:

@@ -50,6 +50,8 @@ def train(
         task: Your own `tc.Task`, in place of the config's.
     """
     config, folder = _resolve(config, network, prior, clips, task), Path(workdir).expanduser()
+    if network is not None or task is not None:
+        jax.clear_caches()  # They may read a global that has changed since JAX traced them.
     check_batch(config.train.batch_size, config.train.accumulate)
     scoring.check_weights(config.eval.metrics)
     predictor = make_predictor(config, prior, network, task)
@@ -60,7 +62,7 @@ def train(
     del held_out
     init_key, train_key = jax.random.split(jax.random.key(config.seed))
     params = init_params(predictor, init_key, source.shape)
-    model = Model(config, predictor, params, source.shape[-1], 0, trained_on)
+    model = Model(config, predictor, params, source.shape[-1], 0, trained_on, source.shape[1:3])
     with contextlib.ExitStack() as held:
         on_first_host(lambda: claim(folder, config, source.fingerprint, held))
         model = fit(model, source, folder, train_key)
@@ -122,5 +124,7 @@ def _report(model: Model, source: Source, folder: Path) -> None:
         )
         on_first_host(lambda: write(scores, samples))
     log.info(
-        "%s\nThe model, its scores and its samples are in %s.", scoring.summary(scores), folder
+        "%s\nThe model, its scores and its samples are in %s.",
+        scoring.summary(scores, model.task),
+        folder,
     )

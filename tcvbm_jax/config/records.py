@@ -18,11 +18,15 @@ FORMAT_1 = read_json(Path(__file__).with_name("format1.json"))
 PACKAGES = ("tcvbm-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
+def versions() -> dict[str, str]:
+    """Those of the packages that shape a result."""
+    installed = (next(iter(metadata.distributions(name=name)), None) for name in PACKAGES)
+    return {found.name: found.version for found in installed if found}
+
+
 def write_config(folder: Path, config: ConfigDict, **facts: Any) -> None:
     """Writes config.json: the config, then `facts`, the package versions and the format."""
-    installed = (next(iter(metadata.distributions(name=name)), None) for name in PACKAGES)
-    versions = {found.name: found.version for found in installed if found}
-    record = {**config.to_dict(), **facts, "versions": versions, "format_version": FORMAT_VERSION}
+    record = {**config.to_dict(), **facts, "versions": versions(), "format_version": FORMAT_VERSION}
     write_json(folder / "config.json", record)
 
 
@@ -38,6 +42,9 @@ def read_config(folder: Path) -> tuple[Config, dict[str, Any]]:
             f"{FORMAT_VERSION} that this release reads. Upgrade tcvbm-jax."
         )
     flat = flatten(record)
-    config = resolve({key: flat.get(key, default) for key, default in FORMAT_1.items()})
-    validate(config)
+    try:
+        config = resolve({key: flat.get(key, default) for key, default in FORMAT_1.items()})
+        validate(config)
+    except InputError as error:
+        raise InputError(f"In {path}: {error}") from None
     return config, record

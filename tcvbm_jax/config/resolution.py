@@ -37,7 +37,7 @@ class Config(ConfigDict):
     chosen: set[str]
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        vars(self).update(origin=NO_LAYERS, chosen=set())
+        self.__dict__.update(origin=NO_LAYERS, chosen=set())
         super().__init__(*args, **options)
 
     def __setitem__(self, key: str, value: Any) -> None:
@@ -46,7 +46,7 @@ class Config(ConfigDict):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        vars(self).update(origin=state["origin"], chosen=set(state["chosen"]))
+        self.__dict__.update(origin=state["origin"], chosen=set(state["chosen"]))
 
 
 def make_config(
@@ -72,7 +72,7 @@ def overridden(config: ConfigDict, overrides: Settings) -> Config:
 def resolve(chosen: Settings, layers: Layers = NO_LAYERS) -> Config:
     """A locked config from dotted keys. Those not given take their values from the layers."""
     chosen = {key: typed(key, value) for key, value in chosen.items()}
-    preset = chosen.get("preset", DEFAULTS["preset"])
+    preset = {**DEFAULTS, **chosen}["preset"]
 
     def of(layer: ByPreset) -> Settings:
         return {**(layer.get("all", {}) if preset != "paper" else {}), **layer.get(preset, {})}
@@ -105,7 +105,7 @@ def _chosen(config: ConfigDict) -> dict[str, Any]:
 
 def _locked(values: Settings, chosen: Settings, layers: Layers) -> Config:
     config = Config()
-    vars(config)["origin"] = layers
+    config.__dict__["origin"] = layers
     for key, value in values.items():
         section, _, name = key.rpartition(".")
         if section and section not in config:

@@ -5,9 +5,10 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from tcvbm_jax.config.keys import PASSED, flatten
-from tcvbm_jax.config.methods import METHODS
+from tcvbm_jax.config.keys import MOST_STEPS, PASSED, flatten
+from tcvbm_jax.config.methods import MATRICES, METHODS
 from tcvbm_jax.config.resolution import RECIPES
+from tcvbm_jax.data import is_footage
 from tcvbm_jax.data.moving_mnist import WALLS
 from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.processes.samplers import parse_sampler
@@ -22,6 +23,7 @@ CHOICES: dict[str, Iterable[str]] = {
     "data.walls": WALLS,
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
+    "train.only": ("", "drafter", "denoiser"),
     "train.loss": ("squared", "log"),
     "train.times": ("levels", "uniform"),
     "sample.times": ("levels", "uniform"),
@@ -35,17 +37,35 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "train.steps train.batch_size train.accumulate train.learning_rate train.level_median "
         "train.level_spread train.log_every train.checkpoint_every sample.steps "
         "sample.level_high sample.level_low eval.clips data.crop data.cache_gb "
-        "network.layers network.window",
+        "network.layers network.window pool.uses pool.frames pool.crop",
     ),
     (
         "at least 0",
         lambda x: x >= 0,
-        "task.noise_channels prior.alpha train.weight_decay train.warmup",
+        "task.noise_channels prior.alpha train.weight_decay train.warmup pool.clips",
     ),
     ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
-    ("from 0 to 1", lambda x: 0 <= x <= 1, "train.cooldown data.recolour data.crowding"),
+    (
+        "from 0 to 1",
+        lambda x: 0 <= x <= 1,
+        "train.cooldown data.recolour data.crowding data.photo_share sample.detail",
+    ),
     ("at least 0 and under 2^32", lambda x: 0 <= x < 2**32, "seed"),
     ("positive numbers", lambda x: min(x, default=0) > 0, "network.widths network.blocks"),
+    # Past these limits a model would only hang, or fill the memory.
+    ("at most 200 in all", lambda x: sum(x) <= 200, "network.blocks"),
+    (
+        "at most 12 numbers of at most 8192",
+        lambda x: len(x) <= 12 and max(x) <= 8192,
+        "network.widths",
+    ),
+    ("at most 64", lambda x: x <= 64, "task.scale network.patch network.layers"),
+    (
+        "at most 4096",
+        lambda x: x <= 4096,
+        "data.frames data.crop network.window task.noise_channels",
+    ),
+    (f"at most {MOST_STEPS}", lambda x: x <= MOST_STEPS, "sample.steps"),
 ]
 
 
@@ -65,9 +85,20 @@ def validate(config: ConfigDict) -> None:
         raise InputError("network.widths and network.blocks must be of the same length.")
     if config.sample.level_high < config.sample.level_low:
         raise InputError("sample.level_high must be at least sample.level_low.")
-    if network := NETWORKS.get(config.network.name):
-        name, task = f"network.name={config.network.name}", config.task.name
-        if network.tasks and task not in network.tasks:
-            raise InputError(f"{name} is for the task {' or '.join(network.tasks)}, not {task}.")
-        if network.needs_preconditioning and not config.network.precondition:
-            raise InputError(f"{name} needs network.precondition=True.")
+    if config.pool.clips and config.task.name != "vsr":
+        raise InputError("pool.clips is for the task vsr alone. Set it to 0.")
+    if config.data.photos and not is_footage(config.data.path):
+        raise InputError("data.photos needs videos in data.path too, for validation.")
+    network, name = NETWORKS.get(config.network.name), f"network.name={config.network.name}"
+    if config.prior.tracks and not (network and network.tracks):
+        raise InputError(f"{name} cannot follow tracks. Set prior.tracks=False.")
+    if config.train.only and not (network and network.drafts):
+        raise InputError(f"{name} has no drafter, so it takes no train.only.")
+    if network is None:
+        return
+    if network.tasks and (task := config.task.name) not in network.tasks:
+        raise InputError(f"{name} is for the task {' or '.join(network.tasks)}, not {task}.")
+    if network.drafts and not config.network.precondition:
+        raise InputError(f"{name} needs network.precondition=True.")
+    if network.tracks and config.prior.matrix not in MATRICES:
+        raise InputError(f"{name} needs a prior.matrix for any length: {' or '.join(MATRICES)}.")

@@ -1,5 +1,6 @@
 """Sources of clips: the built-in generator, videos, array files, arrays in memory and TFDS."""
 
+import importlib.util
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,11 @@ def open_source(
     if not path:
         return MovingMnist(frames, seed, walls, crowding)
     if path == TFDS:
+        if not importlib.util.find_spec("tensorflow_datasets"):
+            raise InputError(
+                f"{TFDS} needs tensorflow-datasets, which cannot be installed on Python 3.15. Use "
+                "Python 3.14, or give the path of mnist_test_seq.npy as data.path."
+            )
         from tcvbm_jax.data.tfds import open_moving_mnist
 
         return StoredClips(path, *open_moving_mnist(), frames, validation, seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import cast
 
 import av
 import numpy as np
@@ -47,7 +48,7 @@ def compress(clip: np.ndarray, codec: str, options: Mapping[str, str]) -> np.nda
     """The clip after an encoder and its decoder, in 4:2:0. One thread makes it repeatable."""
     _, height, width, channels = clip.shape
     even = np.pad(clip, ((0, 0), (0, height % 2), (0, width % 2), (0, 0)), "edge")
-    encoder = av.VideoCodecContext.create(codec, "w")
+    encoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "w"))
     encoder.height, encoder.width = even.shape[1:3]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 25), 1
     encoder.options, packets = dict(options), []
@@ -56,7 +57,7 @@ def compress(clip: np.ndarray, codec: str, options: Mapping[str, str]) -> np.nda
         frame = frame.reformat(format="yuv420p", interpolation=EXACT_COLOURS)
         frame.pts = time
         packets += encoder.encode(frame)
-    decoder = av.VideoCodecContext.create(encoder.codec.canonical_name, "r")
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(encoder.codec.canonical_name, "r"))
     form = "rgb24" if channels == 3 else "gray"
     frames = (
         x for packet in [*packets, *encoder.encode(None), None] for x in decoder.decode(packet)

@@ -7,11 +7,12 @@ import numpy as np
 from jax import Array
 
 from tcvbm_jax.inference.pieces import Tiling, tiled
+from tcvbm_jax.media.video import resized
 from tcvbm_jax.model.model import Model
+from tcvbm_jax.model.predictors.direct import Sampling
 from tcvbm_jax.support import pixels
 
-# Output pixels of all frames that are made at once.
-CPU_PIXELS, ACCELERATOR_PIXELS = 2**21, 2**23
+ACCELERATOR = 4  # It takes tiles of this many times as many pixels as a CPU.
 OVERLAP = 64  # In pixels of the output.
 
 
@@ -21,8 +22,7 @@ class Painter:
 
     model: Model
     key: Array
-    steps: int
-    sampler: str
+    sampling: Sampling
     tile: int | None
 
     def folded(self, index: int) -> Painter:
@@ -33,18 +33,22 @@ class Painter:
         """The same, for clips of another length."""
         return dataclasses.replace(self, model=self.model.with_frames(frames))
 
-    def paint(self, given: np.ndarray, start: int) -> np.ndarray:
-        """The generated frames for `given`, uint8 [K, H, W, C]. The first is frame `start`."""
-        task = self.model.task
-        budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
+    def paint(self, given: np.ndarray, start: int, wanted: int | None = None) -> np.ndarray:
+        """The generated frames for `given`, uint8 [K, H, W, C]. The first is frame `start`.
+
+        Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
+        """
+        task, (steps, sampler, _, detail) = self.model.task, self.sampling
+        budget = self.model.predictor.tile_pixels
+        budget *= 1 if jax.default_backend() == "cpu" else ACCELERATOR
         area, scale = self.tile**2 if self.tile else budget // task.frames, task.enlargement
-        overlap = min(OVERLAP, int(area**0.5) // 3)
+        overlap, wanted = min(OVERLAP, int(area**0.5) // 3), wanted or scale
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
-            clips = self.model.generate(
-                self.key, tile[None], self.steps, self.sampler, origin=origin
-            )
-            return pixels.to_bytes(clips[0, task.generated])
+            clips = self.model.generate(self.key, tile[None], steps, sampler, None, origin, detail)
+            sides = (wanted * tile.shape[1], wanted * tile.shape[2])
+            return np.stack([resized(x, sides) for x in pixels.to_bytes(clips[0, task.generated])])
 
-        return tiled(one, given, Tiling(max(1, area // scale**2), max(1, overlap // scale), scale))
+        tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted)
+        return tiled(one, given, tiling)

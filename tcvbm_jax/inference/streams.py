@@ -12,11 +12,13 @@ import numpy as np
 
 from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.inference.pieces import stitch, windows
+from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.cuts import mark_cuts
-from tcvbm_jax.media.video import Frame, Video, check_size, pixels_of
+from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
+from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.errors import InputError
 
-WINDOW, WINDOW_OVERLAP = 16, 2  # Frames that are upscaled together.
+SHORTEST = 4  # Frames of a window, however large they are.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
 CLIP_BYTES = 1e9  # The most that the frames made from one pair or one image may take.
 CLIP_FRAMES = 256  # The most frames between two images.
@@ -29,38 +31,37 @@ class Request(NamedTuple):
     videos: list[Video]
     factor: int | None
     frames: int | None
+    scale: float | None
+    size: str | None
 
 
 def upscale(painter: Painter, request: Request) -> Video:
     """A frame for each frame, in windows that fade into one another."""
     video, model = _only(request, "This model", 1)[0], painter.model
-    scale = model.task.enlargement
-    if request.frames is not None or request.factor not in (None, scale):
+    if request.frames is not None or request.factor not in (None, model.task.enlargement):
         raise InputError(
-            f"This model enlarges {scale} times and keeps the number of frames, so it takes no "
-            "--frames and no other --factor."
+            "This model keeps the number of frames, so it takes no --frames or --factor. "
+            "For another size, give --scale."
         )
-    shape = (video.shape[0] * scale, video.shape[1] * scale, video.shape[2])
-    check_size(*shape[:2], f"{video.path}, enlarged {scale} times,")
-    if model.takes_any_length:
-        fitting = max(2 * WINDOW_OVERLAP, int(WINDOW_BYTES / math.prod(shape)))
-        painter = painter.with_frames(min(WINDOW, fitting, max(video.count, model.task.frames)))
-    length = painter.model.task.frames
-    overlap = min(WINDOW_OVERLAP, length // 3)
+    result = enlarged(video, model.task.enlargement, request.scale, request.size)
+    scale = min(math.ceil(max(np.divide(result.shape, video.shape))), model.task.enlargement)
+    length, overlap = _window(model, video.count, math.prod(video.shape) * scale**2)
+    painter = painter.with_frames(length)
 
     def paint(index: int, window: list[np.ndarray]) -> np.ndarray:
         given = np.stack(window + window[-1:] * (length - len(window)))
-        return painter.paint(given, index * (length - overlap))[: len(window)]
+        return painter.paint(given, index * (length - overlap), scale)[: len(window)]
 
     def frames() -> Iterator[Frame]:
         waiting: deque[Frame] = deque()
         given = windows(pixels_of(video.frames(), waiting), length, overlap)
         for made in stitch(map(paint, itertools.count(), given), overlap, 0):
             for index in range(len(made)):  # A view of the window would keep all of it in memory.
-                yield waiting.popleft()._replace(pixels=made[index].copy())
+                pixels = resized(made[index].copy(), result.shape[:2])
+                yield waiting.popleft()._replace(pixels=pixels)
             del made
 
-    return dataclasses.replace(video, frames=frames, shape=shape)
+    return dataclasses.replace(result, frames=frames)
 
 
 def interpolate(painter: Painter, request: Request) -> Video:
@@ -116,6 +117,22 @@ STREAMS: dict[str, Callable[[Painter, Request], Video]] = {
     "between": interpolate,
     "onward": animate,
 }
+
+
+def _window(model: Model, count: int, frame_bytes: int) -> tuple[int, int]:
+    """How many of a video's `count` frames are made together, and how many two windows share."""
+    predictor, length = model.predictor, model.task.frames
+    if model.takes_any_length:
+        fitting = max(SHORTEST, int(WINDOW_BYTES / frame_bytes))
+        length = min(
+            predictor.window, fitting, count if predictor.fits_windows else max(count, length)
+        )
+    overlap = min(predictor.window_overlap, length // 3)
+    if predictor.fits_windows and count > length:
+        length = overlap + math.ceil(
+            (count - overlap) / math.ceil((count - overlap) / (length - overlap))
+        )
+    return length, min(overlap, length // 2)
 
 
 def _between(painter: Painter, request: Request) -> Video:

@@ -59,6 +59,15 @@ def to_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
 
 
+def resized(pixels: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
+    """A frame's pixels at another height and width, through a Lanczos filter."""
+    if pixels.shape[:2] == sides:
+        return pixels
+    return np.atleast_3d(
+        np.array(to_image(pixels).resize((sides[1], sides[0]), Image.Resampling.LANCZOS))
+    )
+
+
 def check_size(height: int, width: int, what: str) -> None:
     """Refuses frames larger than 8K."""
     if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:

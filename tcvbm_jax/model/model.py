@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import MOST_STEPS, PASSED
 from tcvbm_jax.config.methods import MATRICES, METHODS
+from tcvbm_jax.data import is_moving_mnist
 from tcvbm_jax.model.assembly import param_shapes
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling
 from tcvbm_jax.networks import NETWORKS
@@ -21,12 +22,13 @@ from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.support import pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.runtime import fastest_dtype
+from tcvbm_jax.support.precision import fastest_dtype
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.tasks.task import Task
 
 # Pixels that one device samples at a time: few on a CPU, whose caches are small.
 CPU_PIXELS, ACCELERATOR_PIXELS = 2**16, 2**21
+PLAIN = 0.05  # How far a plain background may stray from its colour.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Model:
     channels: int
     step: int  # The steps that it has trained for in its own run.
     trained_on: np.ndarray  # A hash of each stored clip that it, or its parent, has trained on.
+    frame_size: tuple[int, ...] = (64, 64)  # In training.
 
     @property
     def task(self) -> Task:
@@ -56,6 +59,20 @@ class Model:
         """Whether its matrix and its network are known to serve any number of frames."""
         network = NETWORKS.get(self.config.network.name)
         return self.config.prior.matrix in MATRICES and network is not None and network.any_length
+
+    def check_picture(self, frame: np.ndarray) -> None:
+        """A model that knows only digits would shatter a photograph, [H, W, C]."""
+        if not is_moving_mnist(self.config.data.path) or self.config.preset == "smoke":
+            return
+        frame = pixels.to_unit(frame)
+        objects = abs(frame - np.median(frame, (0, 1))).max(-1) > PLAIN
+        if objects.mean() > 0.5 or objects.sum() > self.predictor.most_foreground:
+            ready = "use the model video-vsr, or " if self.config.task.name == "vsr" else ""
+            raise InputError(
+                "This model has learned only small shapes on a plain background, and would "
+                f"ruin this picture. For photographs and real video, {ready}train on videos like "
+                f"yours: tcvbm --config={self.config.task.name} --config.data.path=FOLDER"
+            )
 
     def sampling(
         self, steps: int | None = None, sampler: str | None = None, detail: float | None = None
@@ -104,21 +121,25 @@ class Model:
             raise InputError(
                 f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
             )
+        if origin is None and not pixels.is_traced(given):
+            for clip in given:
+                self.check_picture(clip[0])
         sampling = self.sampling(steps, sampler, detail)
         predictor = self.with_frames(self.task.frames_for(given.shape[1], frames)).predictor
         keys = example_keys(key, len(given))
         if len(keys) != len(given):
             raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
-        shared = (predictor, self.params, None if origin is None else np.array(origin))
         static, key_data = (sampling, channels), jax.random.key_data(keys)
-        if pixels.is_traced((key_data, given, self.params)):
+        traced = pixels.is_traced((key_data, given, self.params))
+        if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto" and not traced:
+            predictor = predictor.replace(dtype=fastest_dtype(cpu_too=True))
+        shared = (predictor, self.params, None if origin is None else np.array(origin))
+        if traced:
             return predictor.task.assemble(given, _generate(static, shared, key_data, given))
-        if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto":
-            shared = (predictor.replace(dtype=fastest_dtype()), *shared[1:])
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
-        arrays = (np.asarray(key_data), given)
-        made = map_examples(_generate, static, shared, arrays, max(1, budget // size))
+        arrays, per_device = (np.asarray(key_data), given), max(1, budget // size)
+        made = map_examples(_generate, static, shared, arrays, per_device, predictor.dtype)
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return predictor.task.assemble(given, made)

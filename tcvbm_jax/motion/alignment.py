@@ -96,7 +96,7 @@ def _binned(errors: Array, offsets: Array, trusts: Array) -> Array:
     """The weighted sums and the weights, [2, tolerances, BINS, BINS, H, W]."""
     centres = (np.arange(BINS, dtype=np.float32) - (BINS - 1) / 2).reshape(-1, 1, 1)
 
-    def add(total: Array, seen: tuple[Array, Array, Array]) -> tuple[Array, None]:
+    def add(total: Array, seen: tuple[Array, ...]) -> tuple[Array, None]:
         error, offset, trust = seen
         down, across = jnp.exp(-2 * (BINS * offset[:, None] - centres[None]) ** 2)
         values = jnp.stack([trust * error[None], trust])[:, :, None, None]

@@ -22,7 +22,7 @@ class Network(NamedTuple):
     build: Callable[[ConfigDict], nn.Module]  # From the config's `network` keys.
     tasks: tuple[str, ...] = ()  # Those that it is for, if not all.
     any_length: bool = True  # Its weights serve clips of any number of frames.
-    needs_preconditioning: bool = False
+    drafts: bool = False  # It has a drafter and a denoiser, and needs preconditioning.
     tracks: bool = False  # It can couple frames along their motion.
 
 
@@ -30,7 +30,7 @@ NETWORKS = {
     "video_unet": Network(lambda c: VideoUNet(c.widths, c.blocks, c.patch, c.attention)),
     "paper_unet": Network(lambda c: PaperUNet(c.widths, c.blocks), any_length=False),
     "layered": Network(layered, ("interp", "i2v")),
-    "fusion": Network(fusion, ("vsr",), True, True, tracks=True),
-    "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), True, True),
-    "flow": Network(functools.partial(drafted, Interpolator), ("interp",), True, True),
+    "fusion": Network(fusion, ("vsr",), drafts=True, tracks=True),
+    "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), drafts=True),
+    "flow": Network(functools.partial(drafted, Interpolator), ("interp",), drafts=True),
 }

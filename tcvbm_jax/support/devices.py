@@ -10,6 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.precision import pmap
 
 
 def is_first_host() -> bool:
@@ -54,13 +55,14 @@ def map_examples(
     shared: Any,
     arrays: tuple[np.ndarray, ...],
     per_device: int,
+    dtype: str = "float32",
 ) -> np.ndarray:
     """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
 
     Every host passes the same arguments and gets the whole result. Chunks have one shape, the
     last being padded, so that the function compiles once.
     """
-    total, mapped = len(arrays[0]), _mapped(function, static)
+    total, mapped = len(arrays[0]), _mapped(function, static, dtype)
     per_device = min(per_device, -(-total // jax.device_count()))
     chunk = per_device * jax.device_count()
     first, count = host_share(chunk)
@@ -72,8 +74,10 @@ def map_examples(
 
 
 @functools.lru_cache(maxsize=32)
-def _mapped(function: Callable[..., jax.Array], static: Hashable) -> Callable[..., jax.Array]:
+def _mapped(
+    function: Callable[..., jax.Array], static: Hashable, dtype: str
+) -> Callable[..., jax.Array]:
     def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> jax.Array:
         return jax.lax.all_gather(function(static, shared, *arrays), "batch", tiled=True)
 
-    return jax.pmap(gathered, "batch", in_axes=(None, 0), out_axes=None)
+    return pmap(gathered, dtype, in_axes=(None, 0))

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A cause that the user can mend. The command line prints it without a traceback."""
 
 
+class EditedError(InputError):
+    """A network or a task that was passed in is not the one that a model was trained with."""
+
+
 def choose[T](table: Mapping[str, T], name: str, what: str) -> T:
     """Looks `name` up, and lists the choices when it is not among them."""
     if name not in table:

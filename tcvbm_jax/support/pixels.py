@@ -21,7 +21,7 @@ def is_traced(tree: Any) -> bool:
 
 def checked(pixels: Any, what: str) -> np.ndarray:
     """The pixels as uint8 or float32, if they lie in the range of their type or are traced."""
-    if isinstance(pixels, jax.core.Tracer):
+    if is_traced(pixels):
         return pixels.astype(np.uint8 if pixels.dtype.kind in "iu" else np.float32)
     x = np.asarray(pixels)
     if x.dtype == np.uint8:

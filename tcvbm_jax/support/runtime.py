@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import platform
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -16,6 +17,7 @@ from tcvbm_jax.support.files import cache_folder
 log = logging.getLogger(__name__)
 
 DEVICES = Path("/dev")
+HEARTBEAT = 30  # Seconds after which a silent host ends the job on the others.
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -4, -8
 
 
@@ -58,14 +60,26 @@ def quieten_orbax() -> None:
 
 
 def join_hosts(coordinator: str, hosts: int, host: int) -> None:
-    """Joins a job of `hosts` processes. The first listens at `coordinator`, and nowhere else."""
+    """Joins a job of `hosts` processes, whose first listens at `coordinator`."""
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     jax.distributed.initialize(
         coordinator,
         hosts,
         host,
         cluster_detection_method="deactivate",
-        coordinator_bind_address=coordinator,
+        coordinator_bind_address=bind_address(coordinator),
+        heartbeat_timeout_seconds=HEARTBEAT,
     )
+
+
+def bind_address(coordinator: str) -> str | None:
+    """An IP address is the only one listened at. For a name, None leaves the choice to JAX.
+
+    On its own host, a name may stand for another interface than the one that the others reach.
+    JAX listens at $JAX_COORDINATOR_BIND_ADDRESS, or else on all.
+    """
+    exact = re.fullmatch(r"([\d.]+|\[.*\]|localhost):\d+", coordinator)
+    return coordinator if exact and "JAX_COORDINATOR_BIND_ADDRESS" not in os.environ else None
 
 
 def warn_of_unused_gpu() -> None:
@@ -74,13 +88,5 @@ def warn_of_unused_gpu() -> None:
     if any(DEVICES.glob("nvidia[0-9]*")) and not hidden and jax.default_backend() == "cpu":
         log.warning(
             "This machine has an NVIDIA GPU, but JAX is using the CPU. "
-            "Install the cuda extra: pip install '.[cuda]'"
+            "Install the cuda extra, or cuda12 for a driver before 580: pip install '.[cuda]'"
         )
-
-
-def fastest_dtype() -> str:
-    """bfloat16 on a TPU, and on a GPU from Ampere on; float32 elsewhere."""
-    device = jax.local_devices()[0]
-    major = str(getattr(device, "compute_capability", "0")).partition(".")[0]
-    gains = device.platform == "tpu" or (major.isdigit() and int(major) >= 8)
-    return "bfloat16" if gains else "float32"

@@ -48,6 +48,11 @@ class Task(abc.ABC):
         return self.frames - self.lead - self.trail
 
     @property
+    def open_ended(self) -> bool:
+        """Whether it continues a clip, so that no one answer is right."""
+        return self.stream == "onward"
+
+    @property
     def enlargement(self) -> int:
         """The side of a generated frame over that of a given one."""
         return 1

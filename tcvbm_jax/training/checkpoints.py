@@ -1,6 +1,5 @@
 """Orbax checkpoints of flat NumPy trees, a folder a step. Only the first host comes here."""
 
-import hashlib
 import logging
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ import orbax.checkpoint as ocp
 
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import check_writable
+from tcvbm_jax.support.tensors import sealed, unsealed
 from tcvbm_jax.support.trees import differing_shapes, like, named_leaves
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def save(folder: Path, step: int, tree: Any) -> None:
     """Adds a checkpoint, whole or not at all, and only then drops the oldest."""
     leaves = {name: np.asarray(x) for name, x in named_leaves(tree).items()}
     options = ocp.CheckpointManagerOptions(
-        max_to_keep=KEEP,
+        preservation_policy=ocp.checkpoint_managers.LatestN(KEEP),
         create=False,
         enable_async_checkpointing=False,
         cleanup_tmp_directories=True,
@@ -34,7 +34,7 @@ def save(folder: Path, step: int, tree: Any) -> None:
     check_writable(folder, sum(x.nbytes + OVERHEAD for x in leaves.values()))
     try:
         with ocp.CheckpointManager(folder.resolve(), options=options) as manager:
-            item = ocp.args.StandardSave({**leaves, "checksum": _checksum(leaves)})
+            item = ocp.args.StandardSave(sealed(leaves))
             if not manager.save(step, args=item, force=True):
                 raise FileExistsError("Orbax declined to save it")
     except (OSError, ValueError) as error:
@@ -68,17 +68,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     handler = ocp.StandardCheckpointHandler(multiprocessing_options=ALONE)
     with ocp.Checkpointer(handler, multiprocessing_options=ALONE) as checkpointer:
         stored = checkpointer.restore(path.resolve() / "default")
-    leaves = {name: np.asarray(x) for name, x in stored.items()}
-    if not np.array_equal(leaves.pop("checksum"), _checksum(leaves)):
-        raise ValueError("its checksum does not match")
-    return leaves
-
-
-def _checksum(leaves: dict[str, np.ndarray]) -> np.ndarray:
-    digest = hashlib.sha256()
-    for name in sorted(leaves):
-        digest.update(name.encode() + leaves[name].tobytes())
-    return np.frombuffer(digest.digest(), np.uint8)
+    return unsealed({name: np.asarray(x) for name, x in stored.items()})
 
 
 def _brief(error: Exception) -> str:

@@ -15,7 +15,7 @@ from tcvbm_jax.model import storage
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.devices import on_first_host
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.runtime import fastest_dtype
+from tcvbm_jax.support.precision import fastest_dtype
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.training import checkpoints, history, loop, workdir
 from tcvbm_jax.training.examples import examples_of
@@ -51,8 +51,9 @@ def prepare(model: Model, key: jax.Array) -> tuple[Step, State, optax.Schedule]:
         frozen = {part: part != train.only for part in model.params}
         optimizer = optax.selective_transform(optimizer, freeze_mask=frozen)
     objective = objective_of(model.config)
-    automatic = model.config.network.dtype == "auto"
-    predictor = model.predictor.replace(dtype=fastest_dtype()) if automatic else model.predictor
+    predictor = model.predictor
+    if model.config.network.dtype == "auto":
+        predictor = predictor.replace(dtype=fastest_dtype(cpu_too=predictor.tolerates_bfloat16))
     step = make_step(
         predictor, objective, optimizer, key, train.batch_size, train.accumulate, train.ema
     )
@@ -114,7 +115,7 @@ def _resume(
             f"The run in {folder} has reached step {max(step, reached)}, but train.steps is "
             f"{config.train.steps}. Raise it, or choose another --workdir."
         )
-    workdir.describe(folder, config, source.fingerprint)
+    workdir.describe(folder, model, source.fingerprint)
     history.rewind(folder, step)
     if step:
         log.info("Resuming from step %d.", step)

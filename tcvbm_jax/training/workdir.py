@@ -8,15 +8,16 @@ import filelock
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import differences, flatten
-from tcvbm_jax.config.records import read_config, write_config
+from tcvbm_jax.config.records import read_config, versions, write_config
 from tcvbm_jax.model import storage
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.processes.laws import transition
 from tcvbm_jax.processes.process import Process
-from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support.errors import EditedError, InputError
 from tcvbm_jax.support.files import PARTIAL, check_writable, writing
 
 log = logging.getLogger(__name__)
@@ -44,9 +45,22 @@ def claim(folder: Path, config: ConfigDict, data: str, held: contextlib.ExitStac
         leftover.unlink()
 
 
-def describe(folder: Path, config: ConfigDict, data: str) -> None:
-    """Writes the run's config.json."""
-    write_config(folder, config, devices=jax.device_count(), data_fingerprint=data)
+def describe(folder: Path, fresh: Model, data: str) -> None:
+    """Writes the run's config.json. A network that was passed in must start as it did before.
+
+    Other versions of JAX and Flax may draw other weights, so then that is not checked.
+    """
+    start = _start(fresh) if fresh.passed else []
+    before = read_config(folder)[1] if (folder / "config.json").exists() else {}
+    comparable = start and before.get("start") and before["versions"] == versions()
+    if comparable and not np.allclose(start, before["start"], 1e-4):
+        raise InputError(
+            f"The {' or '.join(fresh.passed)} that you passed draws other random numbers than the "
+            f"one that trained {folder}. {ANOTHER}"
+        )
+    write_config(
+        folder, fresh.config, devices=jax.device_count(), data_fingerprint=data, start=start
+    )
 
 
 def exported(folder: Path, model: Model) -> Model | None:
@@ -55,6 +69,8 @@ def exported(folder: Path, model: Model) -> Model | None:
         return None
     try:
         previous = storage.load(folder / "model", **model.passed)
+    except EditedError as error:
+        raise InputError(f"{error} {ANOTHER}") from None
     except InputError as error:
         log.warning("%s It will be written again.", error)
         return None
@@ -84,6 +100,14 @@ def _check_owner(folder: Path, config: ConfigDict, data: str) -> None:
             f"The data in {config.data.path} has changed since the run in {folder} began. "
             f"{ANOTHER} To go on from its weights, set train.init={folder}."
         )
+
+
+def _start(fresh: Model) -> list[float]:
+    """The norms of the first weights, and of what training shows of a clip."""
+    keys, shape = jax.random.split(jax.random.key(0), 4), (*fresh.frame_size, fresh.channels)
+    clips = jax.random.uniform(keys[0], (4, fresh.task.frames, *shape), minval=-1)
+    shown = fresh.task.observe_varied(keys, fresh.task.trim(clips))
+    return [float(optax.tree.norm(x)) for x in (fresh.params, shown)]
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""Fetches or converts the metrics' networks. This is the only module that opens a pickle."""
+"""Fetches or converts the metrics' networks."""
 
 import hashlib
 import logging
@@ -6,17 +6,16 @@ import pickle
 import shutil
 import tempfile
 import urllib.request
-import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from flax import traverse_util
 
 from tcvbm_jax.evaluation.metrics import fvd, weights
+from tcvbm_jax.evaluation.metrics.pickles import read_pickled
 from tcvbm_jax.support.errors import InputError, choose
 from tcvbm_jax.support.files import check_writable, reading
+from tcvbm_jax.support.tensors import Tensors
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +41,6 @@ SOURCES = {
 FIRST_KERNELS = {(11, 11, 3, 64): "alex", (3, 3, 3, 64): "vgg", (7, 7, 7, 3, 64): "i3d"}
 BLACK_TO_WHITE = 569.8  # The FVD between black and white clips of 10 frames, on the true I3D.
 
-Tensors = dict[str, np.ndarray]
-
 
 def fetch(network: str) -> Path:
     """Downloads and converts a network, unless it is already in place."""
@@ -54,8 +51,6 @@ def fetch(network: str) -> Path:
         check_writable(weights.path_of(network).parent)
     else:
         return weights.path_of(network)
-    if not addresses[0].endswith(".safetensors"):
-        _torch()
     failures = []
     for address in addresses:
         log.info("Downloading %s", address)
@@ -75,7 +70,7 @@ def fetch(network: str) -> Path:
 
 def convert(path: Path) -> Path:
     """Installs the AlexNet, VGG-16 or I3D in a safetensors, PyTorch or pickled Flax file."""
-    with reading(path, safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError):
+    with reading(path, safetensors.SafetensorError, pickle.UnpicklingError, KeyError, TypeError):
         tensors = _read(path)
     kernels = {
         name: _channels_last(name, x)
@@ -103,37 +98,11 @@ def _download(address: str, path: Path, checksum: str) -> None:
             raise OSError("the file does not have the published checksum")
 
 
-class _ArraysOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if module.split(".")[0] == "numpy" and name in ("_reconstruct", "ndarray", "dtype"):
-            return getattr(np, name, None) or np.empty(0).__reduce__()[0]
-        raise pickle.UnpicklingError(f"it would run {module}.{name}")
-
-
 def _read(path: Path) -> Tensors:
-    if path.suffix == ".safetensors":
-        tensors = safetensors.numpy.load_file(path)  # In the order of the alphabet.
-        return dict(sorted(tensors.items(), key=lambda x: [y.zfill(3) for y in x[0].split(".")]))
-    with path.open("rb") as file:
-        if path.suffix not in (".pt", ".pth"):
-            return traverse_util.flatten_dict(dict(_ArraysOnly(file).load()), sep=".")
-        names = zipfile.ZipFile(file).namelist() if zipfile.is_zipfile(file) else []
-    if any(name.endswith("constants.pkl") for name in names):
-        state = _torch().jit.load(path, map_location="cpu").state_dict()
-    else:
-        state = _torch().load(path, map_location="cpu", weights_only=True)
-    return {name: tensor.numpy() for name, tensor in state.items()}
-
-
-def _torch() -> Any:
-    try:
-        import torch
-    except ImportError:
-        raise InputError(
-            "These weights are published in PyTorch's format. To convert them once, install the "
-            "weights extra: pip install '.[weights]'"
-        ) from None
-    return torch
+    if path.suffix != ".safetensors":
+        return read_pickled(path)
+    tensors = safetensors.numpy.load_file(path)  # In the order of the alphabet.
+    return dict(sorted(tensors.items(), key=lambda x: [y.zfill(3) for y in x[0].split(".")]))
 
 
 def _channels_last(name: str, kernel: np.ndarray) -> np.ndarray:

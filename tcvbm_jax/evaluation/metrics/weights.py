@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.files import cache_folder, reading, write_bytes
+from tcvbm_jax.support.files import cache_folder, reading
+from tcvbm_jax.support.tensors import read_tensors, write_tensors
 
 DEPTHS = {"alex": 5, "vgg": 13, "i3d": 58}
 
@@ -46,16 +46,16 @@ def load(network: str) -> Layers:
 def save(network: str, layers: Layers) -> Path:
     """Stores the layers where `load` looks."""
     tensors = {
-        f"{index}.{part}": np.ascontiguousarray(array, np.float32)
+        f"{index}.{part}": np.asarray(array, np.float32)
         for index, layer in enumerate(layers)
         for part, array in zip(("kernel", "bias"), layer, strict=True)
     }
-    write_bytes(path_of(network), safetensors.numpy.save(tensors))
+    write_tensors(path_of(network), tensors)
     return path_of(network)
 
 
 @functools.lru_cache(maxsize=3)
 def _read(path: Path, depth: int, modified: int) -> Layers:
-    with reading(path, safetensors.SafetensorError, KeyError):
-        tensors = safetensors.numpy.load_file(path)
+    with reading(path, KeyError):
+        tensors = read_tensors(path)
         return Layers([(tensors[f"{i}.kernel"], tensors[f"{i}.bias"]) for i in range(depth)])

@@ -17,7 +17,7 @@ from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import reading, write_bytes
 from tcvbm_jax.training import history
 
-DIGITS = {"fvd": 1, "lpips": 3, "lpips_vgg": 3, "psnr": 2, "ssim": 3}
+DIGITS = {"fvd": 1, "lpips": 3, "lpips_vgg": 3, "psnr": 2, "ssim": 3, "psnr_pooled": 2}
 MARK = "Comparison of TCVBM runs"
 CAVEAT = (
     "Scores are means over seeds, ± their deviation. The paper does not state its protocol, so "

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import flatten
 from tcvbm_jax.config.loading import shipped_config
+from tcvbm_jax.data import is_moving_mnist
 
 METRICS = ("fvd", "lpips", "psnr", "ssim")
 
@@ -61,7 +62,7 @@ def rows() -> list[PaperRow]:
 
 def scores_for(config: ConfigDict) -> dict[str, Figure]:
     """The scores in the first row that ran this experiment on Moving MNIST, if any did."""
-    if config.data.path and "mnist" not in config.data.path.lower():
+    if not is_moving_mnist(config.data.path):
         return {}
     for row in rows():
         if _experiment(shipped_config(row.task, "paper", row.settings)) == _experiment(config):

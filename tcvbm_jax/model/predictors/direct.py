@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -12,7 +13,7 @@ from jax import Array
 
 from tcvbm_jax.model.scalings import Scaled, Scaling
 from tcvbm_jax.networks.inputs import Inputs
-from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode
+from tcvbm_jax.processes.gaussian import example_keys, fold_in_each, normal_like, per_mode
 from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.levels import level_grid, noise_level
 from tcvbm_jax.processes.process import Process
@@ -37,6 +38,11 @@ class Sampling(NamedTuple):
     sampler: str
     levels: tuple[float, float] | None  # The highest and the lowest, or None for even times.
     detail: float  # 0 gives the mean, and 1 a full sample.
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether nothing is left to sample."""
+        return self.steps == 1 or self.detail == 0
 
     def times(self, process: Process) -> Array:
         """From 1 to 0."""
@@ -73,7 +79,13 @@ class Predictor(struct.PyTreeNode):
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
     window_overlap: ClassVar[int] = 2  # and those that two windows share.
+    fits_windows: ClassVar[bool] = False  # Windows are cut to the video, down to one frame.
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
+
+    @property
+    def most_foreground(self) -> float:
+        """The pixels that objects on a plain background may cover."""
+        return np.inf
 
     def analyse(self, given: Array) -> Array:
         """Adds, as more channels, whatever follows from the given frames without any weights."""
@@ -105,10 +117,29 @@ class Predictor(struct.PyTreeNode):
         """The generated frames. One step gives the mean."""
         problem = self.prepare(params, keys, self.analyse(given))
         mean = jnp.clip(self._mean(params, problem), -1, 1)
-        if sampling.steps == 1 or sampling.detail == 0:
+        if sampling.is_mean:
             return mean
         made = self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
         return made if sampling.detail == 1 else mean + sampling.detail * (made - mean)
+
+    def probe(self, params: Params, shape: tuple[int, ...]) -> Array:
+        """Numbers that tell whether a task and a network still compute the same for such clips.
+
+        They rest on no random draw, since those may change with JAX.
+        """
+
+        def pattern(shape: tuple[int, ...]) -> np.ndarray:
+            return np.sin(np.arange(np.prod(shape)) ** 1.3).reshape(shape).astype(np.float32)
+
+        given = self.task.observe(self.task.trim(jnp.asarray(pattern((2, *shape)))))
+        problem = self.prepare(params, example_keys(jax.random.key(0), 2), self.analyse(given))
+        drawn = {
+            k: pattern(x.shape) for k, x in problem._asdict().items() if k in ("x_end", "noise")
+        }
+        problem = problem._replace(**drawn)
+        made = self.predict(params, problem, problem.x_end[::-1], jnp.array([0.3, 1]))
+        picks = (np.linspace(0, x.size - 1, 251).astype(int) for x in (given, made))
+        return jnp.stack([x.ravel()[i] for x, i in zip((given, made), picks, strict=True)])
 
     def _mean(self, params: Params, problem: Any) -> Array:
         return self.predict(params, problem, problem.x_end, jnp.ones(len(problem.x_end)))

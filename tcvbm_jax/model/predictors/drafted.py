@@ -27,7 +27,7 @@ class DraftedPredictor(Predictor):
         """X_T stays the trivial answer."""
         problem = self._pose(keys, self.task.context(given))
         arguments = (given, problem.context.guess, self.dtype)
-        draft = self.network.apply({"params": params}, *arguments, method="draft")
+        draft = jnp.asarray(self.network.apply({"params": params}, *arguments, method="draft"))
         return problem._replace(context=problem.context._replace(guess=draft, guide=draft))
 
     def losses(

@@ -43,7 +43,7 @@ class Detail(NamedTuple):
 class FusedPredictor(Predictor):
     """The denoiser sees one frame at a time, so only the prior makes its detail follow motion."""
 
-    tolerates_bfloat16 = True
+    tolerates_bfloat16 = fits_windows = True
     window, window_overlap, tile_pixels = 32, 8, 2**24
 
     def analyse(self, given: Array) -> Array:

@@ -17,6 +17,11 @@ class LayeredPredictor(Predictor):
     any_channels = True
     frames_onward = 37  # Layers stay whole and keep their way within a clip, so it can be long.
 
+    @property
+    def most_foreground(self) -> float:
+        """A window for each layer."""
+        return self.network.layers * self.network.mender.window**2
+
     def init(self, key: Array, given: Array) -> Params:
         """The weights depend only on the number of key frames."""
         return self.network.init(key, given.shape[1], method="declare")["params"]
