@@ -15,10 +15,10 @@ def test_the_main_command_runs_as_typed(tmp_path):
     output = finish(
         start("--config=configs/i2v.py:smoke", "--config.train.steps", "3", cwd=tmp_path)
     )
-    assert output.startswith("Preset smoke")
+    assert output.startswith("Preset smoke: i2v with tcvbm and the network layered on")
     scores = json.loads((tmp_path / "runs" / "i2v-smoke" / "eval.json").read_text())
     assert scores["protocol"]["train_steps"] == 3
-    assert f"{scores['psnr']:.3f}" in output
+    assert f"{scores['psnr_pooled']:.3f}" in output
 
 
 def test_evaluate_repeats_the_runs_scores_and_skips_trained_clips(finished, clips_file, tmp_path):
@@ -45,6 +45,7 @@ def test_evaluate_repeats_the_runs_scores_and_skips_trained_clips(finished, clip
         (["--config=configs/i2v.py:fast"], "smoke, quick, full, paper"),
         (["--config=configs/i2v.py", "--config.data.path=gone.npy"], "gone.npy does not exist"),
         (["--config=configs/i2v.py", "--config.prior.matrix=gone.npy"], "gone.npy does not exist"),
+        (["generate", "--input=a.mp4", "--output=b.mp4"], "Give --scale or --size"),
         (["evaluate", "--model=gone"], "gone does not exist"),
         (["compare", "gone", "--output=out"], "does not exist"),
         (["sweep", "--tables=14"], "1 to 13"),
@@ -57,6 +58,27 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(argv, message, capsys, tmp_p
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["generate", "--model=a", "--input=x", "--output=y", "--model=b"],
+        ["--config=a", "--config", "b"],
+        ["--config=i2v", "--config.data.path=a", "--config.data.path=b"],
+    ],
+)
+def test_a_second_value_never_replaces_the_first(argv, capsys):
+    with pytest.raises(SystemExit):
+        main(argv)
+    assert "is given twice, as a and as b" in capsys.readouterr().err
+
+
+def test_without_tfds_its_data_set_says_what_it_needs(monkeypatch, capsys, tmp_path):
+    monkeypatch.setitem(sys.modules, "tensorflow_datasets", None)
+    flags = ["--config=i2v:smoke", "--config.data.path=tfds:moving_mnist", f"--workdir={tmp_path}"]
+    assert main(flags) == 1
+    assert "Use Python 3.14" in capsys.readouterr().err
 
 
 def test_imports_are_light():

@@ -15,6 +15,7 @@ from tcvbm_jax.data.moving_mnist import MovingMnist
 from tcvbm_jax.main import main
 from tcvbm_jax.model.storage import SHIPPED
 from tests.helpers import FIXTURES, ROOT
+from tests.media.files import scene
 
 KEY = jax.random.key(0)
 README = (ROOT / "README.md").read_text()
@@ -94,6 +95,23 @@ def test_a_longer_larger_clip_in_colour_on_white_keeps_its_digits_whole(apart, t
     for thing in things(ink):
         shifts, found = follow(thing, clip)
         assert found.min() > 0.8 and len(np.unique(shifts, axis=0)) > 10
+
+
+@pytest.mark.parametrize("task", ["interp", "i2v", "vsr"])
+def test_a_photograph_is_refused_with_what_to_use(task, tmp_path):
+    model, photos = load(f"mnist-{task}"), scene(2, 64, 64)
+    np.save(tmp_path / "in.npy", photos)
+    with pytest.raises(tc.InputError, match=f"--config={task} --config.data.path=FOLDER"):
+        tc.generate(model, tmp_path / "in.npy", tmp_path / "out.mp4")
+    assert [path.name for path in tmp_path.iterdir()] == ["in.npy"]
+    with pytest.raises(tc.InputError, match="plain background"):
+        model.generate(KEY, photos[None, : 1 if task == "i2v" else 2])
+
+
+def test_an_object_too_large_for_the_layers_is_refused():
+    logo = np.pad(np.ones((60, 60)), 40)[None, None, ..., None]
+    with pytest.raises(tc.InputError, match="small shapes"):
+        load("mnist-i2v").generate(KEY, logo)
 
 
 def test_a_blank_frame_stays_blank():

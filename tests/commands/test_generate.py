@@ -1,4 +1,6 @@
+import dataclasses
 import tracemalloc
+from fractions import Fraction
 
 import jax
 import numpy as np
@@ -7,6 +9,8 @@ from PIL import Image
 
 import tcvbm_jax as tc
 from tcvbm_jax.data.source import NO_CLIPS
+from tcvbm_jax.inference.sizes import enlarged
+from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.model.assembly import make_predictor, param_shapes
 from tcvbm_jax.model.model import Model
 from tests.helpers import tiny
@@ -17,7 +21,8 @@ pytestmark = pytest.mark.usefixtures("unoptimised")
 
 def model_for(task, channels=3, spread=0.0, **overrides):
     """A model of the footage recipe. With no `spread` its weights are 0, so it adds nothing."""
-    config, rng = tiny("", task, recipe="footage", **overrides), np.random.default_rng(0)
+    config = tiny("", task, recipe="footage", network__dtype="float32", **overrides)
+    rng = np.random.default_rng(0)
     predictor = make_predictor(config)
     shapes = param_shapes(predictor, channels)
     params = jax.tree.map(lambda x: np.float32(rng.normal(0, spread, x.shape)), shapes)
@@ -46,8 +51,34 @@ def test_an_untrained_upscaler_gives_bicubic(run, trained, channels, count):
     assert gap(made.transpose(0, 3, 1, 2).reshape(-1, 36, 44), wanted) < 0.5
 
 
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({"scale": 1}, (48, 32)),
+        ({"scale": 2, "tile": 128}, (96, 64)),
+        ({"scale": 2.7}, (130, 86)),
+        ({"size": "75p"}, (112, 75)),
+        ({"size": "150x150"}, (150, 100)),
+    ],
+)
+def test_any_scale_or_size_keeps_the_picture_in_place(run, options, size):
+    frames = scene(2)
+    wanted = [Image.fromarray(x).resize(size, Image.Resampling.BICUBIC) for x in frames]
+    made = run(model_for("vsr", network__name="upscaler"), frames, steps=1, **options)
+    assert made.shape == (2, *size[::-1], 3) and gap(made, wanted) < 0.7
+
+
+def test_a_size_gives_square_pixels(tmp_path):
+    video = dataclasses.replace(
+        open_video(save(tmp_path / "a.mp4", scene(1))), aspect=Fraction(4, 3)
+    )
+    made, kept = enlarged(video, 4, None, "64p"), enlarged(video, 4, 2, None)
+    assert (made.shape, made.aspect) == ((64, 128, 3), 1)
+    assert (kept.shape, kept.aspect) == ((64, 96, 3), Fraction(4, 3))
+
+
 def test_tiles_share_their_noise(run):
-    model, frames = model_for("vsr", spread=0.05), scene(2, 40, 52)
+    model, frames = model_for("vsr", spread=0.05, network__name="upscaler"), scene(2, 40, 52)
     whole, tiles = (run(model, frames, steps=3, tile=tile) for tile in (None, 128))
     assert gap(whole, tiles) < 0.1
     assert gap(whole, run(model, frames, steps=3, seed=1)) > 1
@@ -55,7 +86,7 @@ def test_tiles_share_their_noise(run):
 
 def test_memory_does_not_grow_with_the_length(tmp_path):
     model, peaks = model_for("vsr"), []
-    for count in (40, 40, 400):
+    for count in (80, 80, 800):
         source = save(tmp_path / "in.mp4", scene(count, 16, 16))
         tracemalloc.start()
         tc.generate(model, source, tmp_path / "out.mp4", steps=1, overwrite=True)
@@ -97,7 +128,14 @@ IMAGE = scene(1)
 @pytest.mark.parametrize(
     ("task", "inputs", "options", "message"),
     [
-        ("vsr", [IMAGE], {"factor": 2}, "enlarges 4 times"),
+        ("vsr", [IMAGE], {"factor": 2}, "give --scale"),
+        ("vsr", [IMAGE], {"scale": 4.5}, "from 1 to 4"),
+        ("vsr", [IMAGE], {"scale": float("nan")}, "from 1 to 4"),
+        ("vsr", [IMAGE], {"size": "1080p"}, "33.8 times the 48x32"),
+        ("vsr", [IMAGE], {"size": "16p"}, "0.5 times the 48x32"),
+        ("vsr", [IMAGE], {"size": "large"}, "like 1920x1080"),
+        ("vsr", [IMAGE], {"size": "64p", "scale": 2}, "not both"),
+        ("interp", [scene(2)], {"scale": 2}, "takes no --scale"),
         ("vsr", [IMAGE, IMAGE], {}, "takes 1 --input"),
         ("vsr", [np.zeros((1, 1200, 2000), np.uint8)], {}, "in0.npy, enlarged 4 times, has"),
         ("interp", [IMAGE], {}, "has one frame"),
@@ -117,7 +155,8 @@ def test_a_request_that_cannot_be_met_is_refused(run, tmp_path, task, inputs, op
 
 
 def test_the_draft_is_what_the_denoiser_predicts_at_the_start():
-    model, given = model_for("vsr", spread=0.05), scene(4, 8, 8)[None] / np.float32(127.5) - 1
+    model = model_for("vsr", spread=0.05, network__name="upscaler")
+    given = scene(4, 8, 8)[None] / np.float32(127.5) - 1
     predictor, keys = model.predictor, jax.random.split(jax.random.key(0), 1)
 
     @jax.jit

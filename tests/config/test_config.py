@@ -52,11 +52,11 @@ def test_overriding_the_preset_picks_it():
 def test_the_recipe_follows_the_data_and_keeps_what_was_chosen(tmp_path):
     overrides = {"data.path": tmp_path, "train.steps": 2800, "seed": 4}
     config, edited = tc.get_config("vsr:quick", overrides), tc.get_config("vsr:quick")
-    assert (config.network.name, config.sample.steps, config.train.steps) == ("upscaler", 1, 2800)
+    assert (config.network.name, config.sample.steps, config.train.steps) == ("fusion", 4, 2800)
     edited.data.path, edited.seed = str(tmp_path), 4
     assert differences(overridden(edited, {}), config) == {}
     for unchanged in ({"recipe": "digits"}, {"preset": "paper"}, {"data.path": "clips.npy"}):
-        assert tc.get_config("vsr:quick", overrides | unchanged).sample.steps > 1
+        assert tc.get_config("vsr:quick", overrides | unchanged).network.name != "fusion"
     assert run_name(tc.get_config("vsr:quick", {"data.path": "mine"})) == "vsr-quick-path=mine"
 
 
@@ -131,6 +131,10 @@ def test_text_is_read_as_the_type_of_the_key():
         ("data.frames", 1, "too short"),
         ("network.blocks", "1", "same length"),
         ("network.name", "flow", "is for the task interp"),
+        ("prior.tracks", True, "cannot follow tracks"),
+        ("train.only", "drafter", "has no drafter"),
+        ("pool.clips", 4, "for the task vsr alone"),
+        ("data.photos", "photos", "needs videos"),
         ("data.walls", "wrap", "one of: reflect, stop"),
         ("sample.sampler", "implicit:3", "sample.sampler is"),
     ],

@@ -8,7 +8,8 @@ import safetensors.numpy
 
 import tcvbm_jax as tc
 from tcvbm_jax.evaluation.metrics import fetch, weights
-from tests.helpers import needs_weights
+from tcvbm_jax.evaluation.metrics.pickles import read_pickled
+from tests.helpers import FIXTURES, needs_weights
 
 
 def torch_alexnet(layers):
@@ -76,18 +77,14 @@ def test_i3d_is_converted_only_if_it_gives_the_known_score(tmp_path, monkeypatch
     assert_same(weights.load("i3d"), layers)
 
 
-@needs_weights("alex")
-def test_pytorch_and_torchscript_files(tmp_path, monkeypatch):
-    torch, layers = pytest.importorskip("torch"), weights.load("alex")
-    monkeypatch.setenv("TCVBM_WEIGHTS", str(tmp_path))
-    torch.save({k: torch.tensor(x) for k, x in torch_alexnet(layers).items()}, tmp_path / "a.pth")
-    network = torch.nn.Sequential(*(torch.nn.Conv2d(*k.shape[2:], len(k)) for k, _ in layers))
-    values = map(torch.tensor, list(torch_alexnet(layers).values())[1:])
-    network.load_state_dict(dict(zip(network.state_dict(), values, strict=True)))
-    torch.jit.script(network).save(tmp_path / "a.pt")
-    for name in ("a.pth", "a.pt"):
-        fetch.convert(tmp_path / name)
-        assert_same(weights.load("alex"), layers)
+@pytest.mark.parametrize("name", ["zip.pth", "legacy.pth", "script.pt"])
+def test_pytorchs_own_files_are_read_without_it(name):
+    """Each holds a convolution and a batch norm. The script's source files were taken out."""
+    found = read_pickled(FIXTURES / "pytorch" / name)
+    names = ["0.weight", "0.bias", "1.weight", "1.bias", "1.running_mean", "1.running_var"]
+    assert list(found)[:6] == names
+    np.testing.assert_array_equal(found["0.weight"], np.arange(12).reshape(2, 1, 1, 3, 2).mT)
+    np.testing.assert_array_equal([found["0.bias"], found["1.running_var"]], [[3, 4], [1, 1]])
 
 
 def test_a_pickle_runs_no_code(tmp_path):

@@ -1,5 +1,4 @@
 import dataclasses
-import json
 
 import chex
 import flax.linen as nn
@@ -40,7 +39,8 @@ def test_generate_takes_another_size_and_length(finished):
         (GIVEN[:, :1], {}, "takes 2 given frame"),
         (GIVEN.repeat(2, -1), {}, "takes 1 channel"),
         (GIVEN / 1.0, {}, "range 0 to 1"),
-        (GIVEN, {"steps": 0}, "at least 1"),
+        (GIVEN, {"steps": 0}, "from 1 to"),
+        (GIVEN, {"detail": 2}, "from 0 to 1"),
         (GIVEN, {"sampler": "euler"}, "ancestral, implicit"),
         (GIVEN, {"frames": 2}, "too short"),
     ],
@@ -78,20 +78,6 @@ def test_a_saved_model_is_the_same_model(finished):
 def test_a_shipped_name_is_found(finished, monkeypatch):
     monkeypatch.setattr(storage, "SHIPPED", finished[1])
     assert tc.load("model").step == 30
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format_version": 2}, "format version 2, which is newer"),
-        ({"channels": 3}, "does not fit"),
-    ],
-)
-def test_a_newer_or_mismatched_model_is_refused(copied, change, message):
-    path = copied / "model" / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    with pytest.raises(tc.InputError, match=message):
-        tc.load(copied)
 
 
 def test_a_missing_or_truncated_model_is_named(copied):

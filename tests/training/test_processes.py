@@ -6,7 +6,6 @@ import resource
 import shutil
 import signal
 import socket
-import subprocess
 import time
 
 import jax
@@ -15,7 +14,8 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.model.assembly import init_params
-from tests.helpers import ROOT, finish, logged, start, tiny, tiny_flags, vector, weight_bytes
+from tcvbm_jax.support.runtime import bind_address
+from tests.helpers import finish, logged, start, tiny, tiny_flags, vector, weight_bytes
 
 KILLS = int(os.environ.get("TCVBM_KILLS", "3"))
 LONG = {"train__steps": 60 * max(KILLS, 10), "train__checkpoint_every": 20, "train__log_every": 7}
@@ -163,22 +163,43 @@ def test_two_hosts_train_the_same_model_stop_together_and_fail_together(
     assert not (tmp_path / "unused").exists()
 
 
-def test_the_slurm_launcher_gives_each_task_its_place(tmp_path):
-    """Stand-ins for Slurm's commands and for Python print what they are given."""
-    scripts = {
-        "scontrol": "printf 'node7\\nnode8\\n'",
-        "srun": 'shift; for i in 0 1; do SLURM_PROCID=$i "$@"; done',
-        "python": "printf '[%s]' \"$@\"; echo",
-    }
-    for name, body in scripts.items():
-        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-    job = {"SLURM_JOB_NODELIST": "node[7-8]", "SLURM_JOB_ID": "5", "SLURM_JOB_NUM_NODES": "2"}
-    env = os.environ | job | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHON": "python"}
-    output = subprocess.check_output(
-        [ROOT / "launch" / "slurm.sh", "--workdir=a b"], env=env, text=True
+def test_sigterm_stops_a_host_that_is_still_waiting_for_the_others(tmp_path, clips_file):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = probe.getsockname()
+    flags = [f"--coordinator=127.0.0.1:{address[1]}", "--hosts=2"]
+    process = start(*tiny_flags(clips_file, tmp_path), *flags)
+
+    def listening():
+        with socket.socket() as client:
+            return client.connect_ex(address) == 0
+
+    wait_for(process, listening)
+    process.terminate()
+    finish(process, -signal.SIGTERM)
+
+
+@pytest.mark.usefixtures("unoptimised")
+def test_sigterm_stops_hosts_that_have_joined_but_do_not_train_yet(tmp_path, clips_file):
+    hosts = two_hosts(clips_file, tmp_path / "run", train__steps=10**6)
+    while not hosts[0].stdout.readline().startswith("Preset"):
+        assert hosts[0].poll() is None
+    for process in hosts:
+        process.terminate()
+    for process in hosts:
+        finish(process, -signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("coordinator", "variable", "bound"),
+    [
+        ("127.0.0.1:5", "", True),
+        ("[::1]:5", "", True),
+        ("node7:5", "", False),
+        ("127.0.0.1:5", "set", False),
+    ],
+)
+def test_only_an_address_is_bound_as_given(coordinator, variable, bound, monkeypatch):
+    monkeypatch.setattr(
+        os, "environ", {"JAX_COORDINATOR_BIND_ADDRESS": variable} if variable else {}
     )
-    assert output.splitlines() == [
-        f"[-m][tcvbm_jax.main][--coordinator=node7:20005][--hosts=2][--host={i}][--workdir=a b]"
-        for i in (0, 1)
-    ]
+    assert bind_address(coordinator) == (coordinator if bound else None)
