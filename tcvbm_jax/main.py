@@ -98,7 +98,7 @@ def make_parser() -> argparse.ArgumentParser:
     sub = command("weights", "Put the networks of LPIPS and FVD in $TCVBM_WEIGHTS.")
     sub.add_argument("--networks", default="alex,i3d", help="some of alex,vgg,i3d to download")
     sub.add_argument("--from", dest="files", type=Path, action="append", metavar="FILE",
-                     help="convert this file, which you trust, instead")  # fmt: skip
+                     help="convert this file instead")  # fmt: skip
     return parser
 
 

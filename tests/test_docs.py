@@ -4,6 +4,8 @@ import pytest
 from PIL import Image
 
 from tcvbm_jax.main import main, parse
+from tcvbm_jax.model import storage
+from tests.commands.test_generate import model_for
 from tests.helpers import ROOT
 from tests.media.files import load, save, scene
 
@@ -25,7 +27,14 @@ def test_the_examples_run(page, result, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("run", "outputs"),
     [
-        ("runs/upscale", {"large.mp4": (5, 96, 128, 3)}),
+        (
+            "runs/upscale",
+            {
+                "large.mp4": (5, 96, 128, 3),
+                "twice.mp4": (5, 48, 64, 3),
+                "sized.mp4": (5, 72, 96, 3),
+            },
+        ),
         ("runs/smooth", {"smooth.mp4": (15, 24, 32, 3), "between.gif": (8, 24, 32, 3)}),
         ("runs/animate", {"moving-1.gif": (20, 24, 32, 3), "moving-2.gif": (20, 24, 32, 3)}),
     ],
@@ -40,9 +49,12 @@ def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
     save(tmp_path / "small.mp4", frames)
     Image.fromarray(frames[0]).save("a.png")
     Image.fromarray(frames[4]).save("b.png")
+    if run == "runs/upscale":  # The shipped network is too large for `smoke`.
+        monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")
+        storage.save(model_for("vsr"), tmp_path / "shipped" / "video-vsr")
     small = ["--config.preset=smoke", "--config.train.steps=3", "--config.data.crop=32"]
     for flags in re.findall(COMMAND, (ROOT / "docs" / "videos.md").read_text(), re.MULTILINE):
-        if run in flags:
+        if run in flags or (run == "runs/upscale" and "runs/" not in flags):
             assert main(flags.split() + small * flags.startswith("--config")) == 0
     assert {name: load(tmp_path / name)[0].shape for name in outputs} == outputs
 

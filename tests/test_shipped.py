@@ -39,7 +39,7 @@ def things(frame):
 
 
 def follow(thing, clip):
-    """The shift at which a thing best matches each frame, and the share of its ink found there."""
+    """The shift at which a thing best matches each frame, and the share of it found there."""
     thing, clip = thing.sum(-1), clip.sum(-1)
     edges = np.fft.rfft2(thing - ndimage.gaussian_filter(thing, 1.5)).conj()
     match = np.fft.irfft2(np.fft.rfft2(clip) * edges[None], thing.shape).reshape(len(clip), -1)
@@ -77,7 +77,7 @@ def test_samples_are_those_of_release_0_3(task, truth):
     np.testing.assert_allclose(made[:, [4, 8]], wanted, atol=5e-3)
 
 
-def test_animated_digits_keep_their_ink_and_travel_and_differ_by_seed(truth, apart):
+def test_animated_digits_keep_their_intensity_and_travel_and_differ_by_seed(truth, apart):
     model = load("mnist-i2v")
     made, other = (model.generate(jax.random.key(seed), truth[:, :1]) for seed in (0, 1))
     assert made[:, -1].sum() == pytest.approx(truth[:, -1].sum(), rel=0.1)
@@ -87,12 +87,12 @@ def test_animated_digits_keep_their_ink_and_travel_and_differ_by_seed(truth, apa
 
 
 def test_a_longer_larger_clip_in_colour_on_white_keeps_its_digits_whole(apart, tmp_path):
-    ink = np.pad(apart[0, 0], [(0, 5), (9, 20), (0, 0)]) * np.float32([[[1, 0.6, 0]]])
-    np.save(tmp_path / "first.npy", 1 - ink)
+    intensity = np.pad(apart[0, 0], [(0, 5), (9, 20), (0, 0)]) * np.float32([[[1, 0.6, 0]]])
+    np.save(tmp_path / "first.npy", 1 - intensity)
     tc.generate(load("mnist-i2v"), tmp_path / "first.npy", tmp_path / "clip.npy", frames=20)
     clip = 1 - np.load(tmp_path / "clip.npy") / 255
     assert clip.shape == (20, 69, 93, 3) and not clip[..., 2].any()
-    for thing in things(ink):
+    for thing in things(intensity):
         shifts, found = follow(thing, clip)
         assert found.min() > 0.8 and len(np.unique(shifts, axis=0)) > 10
 

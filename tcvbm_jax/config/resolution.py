@@ -13,7 +13,8 @@ from tcvbm_jax.config.presets import PRESETS
 from tcvbm_jax.data import is_footage, is_moving_mnist
 from tcvbm_jax.support.errors import choose
 
-type ByPreset = Mapping[str, Settings]  # Under "all" are the settings of every preset but `paper`.
+# Under "all" are the settings of every preset but `paper`. A network may add "fine-tuning".
+type ByPreset = Mapping[str, Settings]
 
 RECIPES = ("digits", "general", "footage")
 
@@ -83,7 +84,10 @@ def resolve(chosen: Settings, layers: Layers = NO_LAYERS) -> Config:
         network = chosen.get("network.name", "layered")
         recipe = recipe_for((values | chosen)["data.path"], network)
     values |= of(layers.recipes.get(recipe, {}))
-    values |= of(layers.networks.get((values | chosen)["network.name"], {}))
+    by_network = layers.networks.get((values | chosen)["network.name"], {})
+    values |= of(by_network)
+    if chosen.get("train.init"):
+        values |= by_network.get("fine-tuning", {})
     return _locked(values | chosen | {"recipe": recipe}, chosen, layers)
 
 

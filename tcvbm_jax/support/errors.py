@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class InputError(ValueError):
-    """A cause that the user can mend. The command line prints it without a traceback."""
+    """A cause that the user can fix. The command line prints it without a traceback."""
 
 
 class EditedError(InputError):

@@ -40,7 +40,7 @@ def save(folder: Path, step: int, tree: Any) -> None:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot write the checkpoint of step {step} to {folder}: {_brief(error)}. "
-            "Earlier checkpoints are intact: mend the cause and run the same command again."
+            "Earlier checkpoints are intact: fix the cause and run the same command again."
         ) from error
 
 

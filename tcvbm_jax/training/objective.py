@@ -25,7 +25,7 @@ class Objective:
     level_median: float
     level_spread: float
     end_share: float  # The share of examples at t = 1, where sampling starts.
-    forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping mends that.
+    forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping undoes that.
     logarithmic: bool = False  # Each clip counts by the log of its error, as it does in PSNR.
     only: str = ""  # The one part of the network whose loss counts, if not all.
 

@@ -3,7 +3,6 @@ import json
 
 import numpy as np
 import pytest
-import tensorflow_datasets as tfds
 
 import tcvbm_jax as tc
 from tcvbm_jax.data import open_source
@@ -12,6 +11,7 @@ from tcvbm_jax.data.source import NO_CLIPS
 from tcvbm_jax.data.stored import StoredClips
 from tests.helpers import tiny
 
+tfds = pytest.importorskip("tensorflow_datasets", reason="It has no build for Python 3.15")
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("array_record"), reason="Linux only")
 
 

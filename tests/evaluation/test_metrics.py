@@ -6,7 +6,6 @@ import scipy.signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import tcvbm_jax as tc
 from tcvbm_jax.evaluation.metrics import fvd
@@ -16,13 +15,14 @@ from tests.helpers import drifting_clips, needs_reference, needs_weights
 
 @given(st.integers(0, 99), st.integers(11, 30), st.sampled_from([1, 3]), st.floats(0.01, 0.5))
 def test_psnr_and_ssim_match_scikit_image(seed, size, channels, noise):
+    peer = pytest.importorskip("skimage.metrics", reason="It has no build for Python 3.15")
     clips = drifting_clips(2, 2, 30, channels, seed)[:, :, :size]
     a = clips / 255
     b = np.clip(a + np.random.default_rng(seed).normal(0, noise, a.shape), 0, 1)
     frames = list(zip(np.concatenate(a), np.concatenate(b), strict=True))
     options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": -1}
-    psnr = np.mean([peak_signal_noise_ratio(x, y, data_range=1) for x, y in frames])
-    ssim = np.mean([structural_similarity(x, y, data_range=1, **options) for x, y in frames])
+    psnr = np.mean([peer.peak_signal_noise_ratio(x, y, data_range=1) for x, y in frames])
+    ssim = np.mean([peer.structural_similarity(x, y, data_range=1, **options) for x, y in frames])
     assert tc.psnr(clips, b) == pytest.approx(psnr, abs=1e-5)
     assert tc.ssim(clips, b) == pytest.approx(ssim, abs=1e-6)
 

@@ -13,15 +13,17 @@ from tcvbm_jax.networks.moving.paths import Paths
 from tcvbm_jax.processes.laws import marginal
 
 
-def random_paths(rng, frames, courses):
-    weights = special.log_softmax(rng.normal(size=(courses, courses)))
-    shape = (2, frames, courses)
+def random_paths(rng, frames, trajectories):
+    weights = special.log_softmax(rng.normal(size=(trajectories, trajectories)))
+    shape = (2, frames, trajectories)
     return Paths(*map(np.float32, (weights, rng.normal(0, 2, shape), rng.uniform(0.2, 1, shape))))
 
 
-def chance_by_hand(prior, axis, frame, course, shift, size):
+def chance_by_hand(prior, axis, frame, trajectory, shift, size):
     """A logistic variable, rounded to a whole shift. The nearest way round the frame counts."""
-    law = stats.logistic(prior.means[axis, frame, course], prior.spreads[axis, frame, course])
+    law = stats.logistic(
+        prior.means[axis, frame, trajectory], prior.spreads[axis, frame, trajectory]
+    )
     shift = min((shift + turns * size for turns in range(-3, 4)), key=lambda x: abs(x - law.mean()))
     return law.cdf(shift + 0.5) - law.cdf(shift - 0.5)
 
@@ -90,8 +92,8 @@ def test_the_evidence_is_the_bridges_own_likelihood(backward):
     """With a matrix that differs from its reverse, against dense linear algebra."""
     rng = np.random.default_rng(0)
     prior, t = tc.make_prior(tc.laplacian(3) - np.diag([0, 0.5, 2]), epsilon=2), 0.7
-    end, ink, key = (np.float32(rng.normal(size=(1, n, 1, 2, 2))) for n in (3, 3, 1))
-    law, blank = tc.bridge(prior, 2 * ink, end, t), tc.bridge(prior, 0 * ink, end, t)
+    end, intensity, key = (np.float32(rng.normal(size=(1, n, 1, 2, 2))) for n in (3, 3, 1))
+    law, blank = tc.bridge(prior, 2 * intensity, end, t), tc.bridge(prior, 0 * intensity, end, t)
     signal = (law.sample(jax.random.key(0)) - blank.mean) / 2
     gain = np.float64(tc.bridge(prior, np.eye(3)[None], np.zeros((1, 3, 3)), t).mean[0])
     noise = np.float64(law.covariance()[0]) / 4 + network.SLACK * gain @ gain.T

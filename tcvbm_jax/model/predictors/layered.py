@@ -36,7 +36,7 @@ class LayeredPredictor(Predictor):
         """Each clip counts by the root of its error, so that unclear ones do not dominate."""
         motion = self._move(params, problem, self._draw(keys, problem, x0, t), t)
         errors = jnp.square(motion.frames - x0[None]).mean((2, 3, 4, 5)) / self.deviation**2
-        return {"mender": jnp.sqrt(errors + EASY).mean(), "prior": PATHS * motion.nll.mean()}
+        return {"masks": jnp.sqrt(errors + EASY).mean(), "prior": PATHS * motion.nll.mean()}
 
     @jax.default_matmul_precision("highest")
     def _move(self, params: Params, problem: Problem, x: Array, t: Array) -> Motion:

@@ -1,4 +1,4 @@
-"""A draft for interpolation: both key frames, moved along their motion, blended and mended."""
+"""A draft for interpolation: both key frames, moved along their motion, blended and refined."""
 
 import flax.linen as nn
 import jax
@@ -43,16 +43,18 @@ class Interpolator(nn.Module):
         seen = [jnp.arcsinh(CONTRAST * x) for x in differences[:3]]
         seen += [jnp.log(blur(abs(x).mean(-1, keepdims=True)) + STILL) + 4 for x in differences]
         seen += [jnp.arcsinh(motion) / 4, jnp.tanh(2 * (motion - blur(motion)))]
-        out = self._mend(jnp.concatenate(seen, -1).astype(dtype), channels + 3)
+        out = self._refine(jnp.concatenate(seen, -1).astype(dtype), channels + 3)
         side, doubt, sharpen, rest = jnp.split(out.astype(blend.dtype) / 2, [1, 2, 3], -1)
-        mended = jnp.tanh(side) * mismatch / 2 + jnp.tanh(sharpen) * detail + rest / (8 * CONTRAST)
-        # Next to a key frame, there is little to mend.
-        away = 4 * place * (1 - place) * mended - nn.sigmoid(2 - 2 * doubt) * unmoved
+        correction = (
+            jnp.tanh(side) * mismatch / 2 + jnp.tanh(sharpen) * detail + rest / (8 * CONTRAST)
+        )
+        # Next to a key frame, there is little to correct.
+        away = 4 * place * (1 - place) * correction - nn.sigmoid(2 - 2 * doubt) * unmoved
         moving = jnp.tanh(blur(abs(change).mean(-1, keepdims=True)) / STILL)
         return guess + (moving * away).swapaxes(0, 1)[:, :, :height, :width]
 
     @nn.nowrap
-    def _mend(self, seen: Array, outputs: int) -> Array:
+    def _refine(self, seen: Array, outputs: int) -> Array:
         """Most blocks work at a quarter of the size, where they see far at little cost."""
         h = Linear(self.width)(fold_pixels(seen, 2))
         h += Conv(self.width)(nn.relu(h)) / 2

@@ -1,7 +1,8 @@
 """Finds where each layer is in noisy frames, and moves it there. Nothing here is learned.
 
-Pictures are ink: half their difference from the background, as [..., C, H, W]. A layer's shift in
-a frame has a law over the H x W shifts, which wrap round the frame. Functions take one clip.
+Pictures hold intensity: half their difference from the background, as [..., C, H, W]. A layer's
+shift in a frame has a law over the H x W shifts, which wrap round the frame. Functions take one
+clip.
 """
 
 import functools
@@ -35,7 +36,7 @@ class Tracks(NamedTuple):
 
 
 def overlay(moved: Array) -> Array:
-    """Lays the pictures on the first axis over each other. Ink adds up, but never past full."""
+    """Lays the pictures on the first axis over each other. Intensity adds up, and saturates."""
     return functools.reduce(lambda a, b: a + b - (a * abs(b) + b * abs(a)) / 2, list(moved))
 
 
@@ -50,7 +51,7 @@ def move_back(frames: Array, spectra: Array) -> Array:
 
 
 def covered(moved: Array, layer: Array | int) -> Array:
-    """The ink of all layers but one."""
+    """The intensity of all layers but one."""
     return overlay(moved * (jnp.arange(len(moved)) != layer).reshape(-1, 1, 1, 1, 1))
 
 
@@ -66,7 +67,7 @@ def track(layers: Array, paths: Paths, evidence: Evidence, moved: Array) -> Trac
         others = covered(moved, index)
         free = 1 - abs(others)
         left = free * evidence.unexplained(others + free * moved[index])
-        # A layer's square is taken as its ink times the mean strength of that ink.
+        # A layer's square is taken as its intensity times its mean strength.
         strength = (layer * abs(layer)).sum((1, 2)) / (abs(layer).sum((1, 2)) + 1e-6)
         left += own * free**2 * (moved[index] - strength.reshape(1, -1, 1, 1) / 2)
         scores = irfft2((rfft2(left) * rfft2(layer)[None].conj()).sum(1), layer.shape[-2:])

@@ -20,8 +20,8 @@ from tcvbm_jax.processes.laws import Channel
 from tcvbm_jax.processes.levels import HIGHEST, noise_level
 
 ROUNDS = 2
-SLACK = 0.7  # A variance of ink that stands for the faults of the layers themselves.
-DOUBT = 0.1  # The variance of a layer's ink, before the frames have their say.
+SLACK = 0.7  # A variance of intensity that stands for the faults of the layers themselves.
+DOUBT = 0.1  # The variance of a layer's intensity, before the frames have their say.
 CLUES = 3  # What the mask refiner sees of the first key frame. Each key frame adds two.
 
 
@@ -47,17 +47,17 @@ class Layered(nn.Module):
     def __call__(self, given: Array, channel: Channel, x: Array, dtype: str) -> Motion:
         """From one or two key frames, [batch, K, H, W, C], and X_t with its law."""
         background = jnp.median(given[:, :, ::4, ::4], (1, 2, 3), keepdims=True)
-        keys, frames = _to_ink(given - background), x.shape[1]
+        keys, frames = _to_intensity(given - background), x.shape[1]
         # The layers come from the key frame in which they lie further apart.
         spreads = jnp.trace(jax.vmap(jax.vmap(splitting.scatter))(abs(keys).max(2)), 0, 2, 3)
         backward = spreads[:, -1] > spreads[:, 0]
         keys = _reversed(keys, backward)
-        signal = _to_ink(x - channel.given(jnp.broadcast_to(background, x.shape)).mean)
+        signal = _to_intensity(x - channel.given(jnp.broadcast_to(background, x.shape)).mean)
         evidence = evidence_of(channel, signal, keys[:, 1:], backward)
         steps = np.arange(1, evidence.pull.shape[1] + 1, dtype=np.float32)
         if keys.shape[1] > 1:  # More frames between two key frames show the same motion, slower.
             steps = steps * SPAN / steps[-1]
-        ink, mass = keys[:, 0], abs(keys[:, 0]).max(1)
+        intensity, mass = keys[:, 0], abs(keys[:, 0]).max(1)
         logits = jax.vmap(splitting.split_by_position, (0, None))(mass, self.layers)
         level, tracks, rounds = jnp.full(len(x), HIGHEST), None, []
         moved = jnp.zeros((len(x), self.layers, *evidence.pull.shape[1:]))
@@ -65,7 +65,7 @@ class Layered(nn.Module):
             masks = nn.sigmoid(stop_gradient(logits))
             clues = jax.vmap(_clues)(keys, masks, evidence, tracks)
             logits += self.mender(splitting.centres(mass[:, None] * masks), clues, level, dtype)
-            rounds.append(ink[:, None] * nn.sigmoid(logits)[:, :, None])
+            rounds.append(intensity[:, None] * nn.sigmoid(logits)[:, :, None])
             layers = stop_gradient(rounds[-1])
             paths = self.prior(splitting.centres(abs(layers).max(2)), backward, steps, x.shape[2:4])
             tracks = _track(layers, stop_gradient(paths), evidence, moved)
@@ -93,7 +93,7 @@ _track = jax.jit(jax.vmap(matching.track))
 
 
 def evidence_of(channel: Channel, signal: Array, keys: Array, backward: Array) -> Evidence:
-    """`signal` is c · ink + s z / 2 in each mode. The other key frame, if any, has no noise."""
+    """`signal` is c · intensity + s z / 2 in each mode. A second key frame has no noise."""
     gain = channel.signal * power(channel.variances / 4 + SLACK * channel.signal**2, -1.0)
     pull = _reversed(per_mode(channel.modes, gain, signal), backward)
     precision = _reversed(fold(channel.modes, gain * channel.signal), backward)
@@ -124,7 +124,7 @@ def _clues(keys: Array, masks: Array, evidence: Evidence, tracks: Tracks | None)
     return jnp.stack(jnp.broadcast_arrays(*clues), 1)
 
 
-def _to_ink(difference: Array) -> Array:
+def _to_intensity(difference: Array) -> Array:
     return rearrange(difference, "b n h w c -> b n c h w") / 2
 
 

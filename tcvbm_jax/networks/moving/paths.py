@@ -1,6 +1,6 @@
 """A learned prior over the path of a layer, and its exact posterior given each frame's evidence.
 
-A path is a pair of courses, one along each axis. With 64 courses an axis that makes 4,096 paths,
+A path is a pair of trajectories, one along each axis. With 64 an axis that makes 4,096 paths,
 and yet the posterior costs only four products of 64 x 64 matrices a frame.
 """
 
@@ -14,11 +14,13 @@ from jax import Array
 
 from tcvbm_jax.networks.layers import Linear
 
-SPEEDS = np.linspace(-4.5, 4.5, 64, dtype=np.float32)  # Where the courses start, pixels a step.
-SPAN = 9  # The steps in a course. Longer paths take one course after another.
+SPEEDS = np.linspace(
+    -4.5, 4.5, 64, dtype=np.float32
+)  # Where the trajectories start, pixels a step.
+SPAN = 9  # The steps in a trajectory. Longer paths take one trajectory after another.
 REACH = 48  # Edges further off than this count as this far, so that larger frames need no training.
 WIDTH = 48
-STRAY = 1e-7  # The chance of a shift that is nowhere near the course.
+STRAY = 1e-7  # The chance of a shift that is nowhere near the trajectory.
 OUTLIER = 1e-3  # The same, for the shifts that the prior learns from.
 UNLIKELY = -40.0  # Log-likelihoods are held above this, so that no product underflows.
 
@@ -26,12 +28,12 @@ UNLIKELY = -40.0  # Log-likelihoods are held above this, so that no product unde
 class Paths(NamedTuple):
     """The law of one layer's shifts. Leading axes, if any, count clips and layers."""
 
-    log_weights: Array  # Of each pair of courses, [courses, courses]
-    means: Array  # [2, frames, courses]
-    spreads: Array  # [2, frames, courses]
+    log_weights: Array  # Of each pair of trajectories, [trajectories, trajectories]
+    means: Array  # [2, frames, trajectories]
+    spreads: Array  # [2, frames, trajectories]
 
     def chance(self, distance: Array) -> Array:
-        """Of a whole shift at this distance from each mean, [2, frames, courses, shifts]."""
+        """Of a whole shift at this distance from each mean, [2, frames, trajectories, shifts]."""
         near, spreads = 0.5 - abs(distance), self.spreads[..., None]
         return nn.sigmoid(near / spreads) - nn.sigmoid((near - 1) / spreads)
 
@@ -58,10 +60,10 @@ class Paths(NamedTuple):
 
 
 class PathPrior(nn.Module):
-    """Each course starts as a straight line. Training bends it, narrows it and weighs it."""
+    """Each trajectory starts as a straight line. Training bends it, narrows it and weighs it."""
 
     def setup(self) -> None:
-        """One network shapes the courses, and one weighs their pairs."""
+        """One network shapes the trajectories, and one weighs their pairs."""
         self.shape, self.weigh = _Perceptron(3), _Perceptron(1)
 
     def __call__(
@@ -75,7 +77,7 @@ class PathPrior(nn.Module):
         place, speeds, parts = start, jnp.asarray(SPEEDS.reshape(1, 1, 1, 1, -1)), []
         for begin in range(0, int(np.ceil(steps[-1])), SPAN):
             own = steps[(steps > begin) & (steps <= begin + SPAN)] - begin
-            places, spreads, odds = self._course(place, speeds, backward, own, size)
+            places, spreads, odds = self._trajectory(place, speeds, backward, own, size)
             parts.append((places - start, spreads, odds))
             if steps[-1] > begin + SPAN:  # It goes on at its first speed, the way it last went.
                 place = places[..., -1:, :]
@@ -89,10 +91,10 @@ class PathPrior(nn.Module):
         return Paths(nn.log_softmax(2 * weights, (2, 3)), means, spreads)
 
     @nn.nowrap
-    def _course(
+    def _trajectory(
         self, place: Array, speeds: Array, backward: Array, steps: np.ndarray, size: tuple[int, ...]
     ) -> tuple[Array, Array, Array]:
-        """Places, spreads and log-odds, each [batch, layers, 2, steps, courses]."""
+        """Places, spreads and log-odds, each [batch, layers, 2, steps, trajectories]."""
         way, times = jnp.sign(speeds), steps.reshape(1, 1, 1, -1, 1)
         far_edge, axis = (np.array(x, np.float32).reshape(1, 1, 2, 1, 1) for x in (size, (-1, 1)))
         room = jnp.minimum(jnp.where(way > 0, far_edge - 1 - place, place), REACH)

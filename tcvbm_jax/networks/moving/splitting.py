@@ -1,6 +1,6 @@
 """Splits a frame into layers: first by position, then as a network sees fit.
 
-A layer is the frame's ink times a mask. Masks are held as logits, [batch, layers, H, W].
+A layer is the frame's intensity times a mask. Masks are held as logits, [batch, layers, H, W].
 """
 
 import flax.linen as nn
