@@ -34,8 +34,12 @@ def tiny(path, task="interp", **overrides):
 
 
 def tiny_flags(path, folder, **overrides):
-    settings = {**TINY, "data.path": path, **overrides}
-    flags = [f"--config.{key.replace('__', '.')}={value}" for key, value in settings.items()]
+    settings = {
+        **TINY,
+        "data.path": path,
+        **{k.replace("__", "."): x for k, x in overrides.items()},
+    }
+    flags = [f"--config.{key}={value}" for key, value in settings.items()]
     return ["--config=configs/interp.py:smoke", f"--workdir={folder}", *flags]
 
 

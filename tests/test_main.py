@@ -15,7 +15,7 @@ def test_the_main_command_runs_as_typed(tmp_path):
     output = finish(
         start("--config=configs/i2v.py:smoke", "--config.train.steps", "3", cwd=tmp_path)
     )
-    assert output.startswith("Preset smoke: i2v with tcvbm and the network layered on")
+    assert output.startswith("Preset smoke: i2v with tcvbm and the network video_unet on")
     scores = json.loads((tmp_path / "runs" / "i2v-smoke" / "eval.json").read_text())
     assert scores["protocol"]["train_steps"] == 3
     assert f"{scores['psnr_pooled']:.3f}" in output

@@ -1,4 +1,5 @@
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from tcvbm_jax.commands import check
@@ -16,9 +17,10 @@ def test_a_device_that_rounds_too_much_fails(error, code, monkeypatch, capsys):
     true = next(check.cases())
     case = true._replace(run=lambda: true.run() * (1 + error), reference=true.run)
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    monkeypatch.setattr(check, "stepper", lambda model: np.sum)
     monkeypatch.setattr(check, "cases", lambda: [case])
     monkeypatch.setattr(check, "TIMED", ["vsr:smoke"])
     assert main(["check"]) == code
     out, err = capsys.readouterr()
     assert ("disagrees with the CPU on: A bridge sample" in err) == bool(code)
-    assert ("ms a step of 4 clips" in out or "ms a step of 8 clips" in out) != bool(code)
+    assert ("ms a step of 8 clips" in out) != bool(code)

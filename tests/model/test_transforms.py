@@ -22,7 +22,9 @@ KEY, CLIPS = jax.random.key(0), drifting_clips(3, frames=2) / np.float32(255)
 def assert_slope(function, x, step):
     direction = np.float32(np.random.default_rng(0).normal(size=x.shape))
     wanted = (function(x + step * direction) - function(x - step * direction)) / (2 * step)
-    assert (jax.jit(jax.grad(function))(x) * direction).sum() == pytest.approx(wanted, rel=0.05)
+    assert (jax.jit(jax.grad(function))(x) * direction).sum() == pytest.approx(
+        float(wanted), rel=0.05
+    )
 
 
 def test_generate(finished):

@@ -65,7 +65,7 @@ def test_a_non_finite_loss_or_update_changes_nothing_but_the_step(rate, pixel):
 
 @pytest.mark.parametrize(("value", "forgiven"), [(-1.5, 0), (-0.5, 0.25)])
 def test_only_overshoot_of_a_saturated_pixel_is_forgiven(value, forgiven):
-    black, keys = -jnp.ones((1, 4, 4, 4, 1)), jax.random.split(KEY, 1)
+    black, keys = jnp.zeros((1, 4, 4, 4, 1)), jax.random.split(KEY, 1)
     arguments = (
         {"value": jnp.float32(value)},
         constant_model()[0],
