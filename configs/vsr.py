@@ -64,7 +64,7 @@ FUSION: ByPreset = {
     "all": {
         "task.kernel": "cubic",
         "prior.matrix": "free",
-        "prior.alpha": 10.0,
+        "prior.alpha": 30.0,
         "prior.tracks": True,
         "data.frames": 16,
         "data.crop": 320,

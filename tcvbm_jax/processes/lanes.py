@@ -80,10 +80,13 @@ class Lanes(NamedTuple):
         return _taken(Spectrum(self.slot).spread(by_slot), self.lane)
 
     def _mix(self, table: np.ndarray, x: Array) -> Array:
+        """The barriers keep XLA from working out each value again for every frame that needs it."""
+        x = jax.lax.optimization_barrier(x)
         count, flat = x.shape[1], jnp.asarray(table.ravel())
         first = self.slot * table.shape[1] + count - 1 - jnp.arange(count)[None, :, None]
         weights = (flat.at[first + m].get(mode="promise_in_bounds") for m in range(count))
-        return jnp.asarray(sum(weight * x[:, m, None] for m, weight in enumerate(weights)))
+        mixed = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
+        return jnp.asarray(jax.lax.optimization_barrier(mixed))
 
 
 def _taken(x: Array, indices: Array) -> Array:
