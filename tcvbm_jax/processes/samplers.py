@@ -126,7 +126,11 @@ def sample(
         (x, before), t, t_next = carry, times[index], times[index + 1]
         x0 = jnp.asarray(predict_x0(x, jnp.full(len(x), t)), x.dtype)
         aim = x0 + reach[index] * (x0 - before) if order == 2 else x0
-        z = noise(fold_in_each(keys, index), x)
-        return (next_state(path, eta, x, aim, t, t_next).from_noise(z), x0), None
+        law = next_state(path, eta, x, aim, t, t_next)
+
+        def draw() -> Array:
+            return law.from_noise(noise(fold_in_each(keys, index), x))
+
+        return (jax.lax.cond((law.variances > 0).any(), draw, lambda: law.mean), x0), None
 
     return jax.lax.scan(step, (x_end, x_end), jnp.arange(len(times) - 1))[0][0]

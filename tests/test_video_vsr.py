@@ -1,0 +1,87 @@
+"""The shipped upscaler, on a real clip that it has not trained on."""
+
+import functools
+import re
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import tcvbm_jax as tc
+from tcvbm_jax.data.shrinking import compress, shrink
+from tcvbm_jax.main import main
+from tcvbm_jax.model.storage import SHIPPED
+from tests.helpers import FIXTURES, ROOT, needs_weights
+from tests.media.files import gap, load
+
+BICUBIC = Image.Resampling.BICUBIC
+TRUTH = load(FIXTURES / "real.mp4")[0]
+SMALL = shrink(TRUTH, 4, BICUBIC)
+model = functools.cache(lambda: tc.load("video-vsr"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    def upscale(frames, **options):
+        np.save(tmp_path / "in.npy", frames)
+        tc.generate(model(), tmp_path / "in.npy", tmp_path / "out.npy", overwrite=True, **options)
+        return np.load(tmp_path / "out.npy")
+
+    return upscale
+
+
+def gain(made, small, truth=TRUTH):
+    bicubic = [Image.fromarray(x).resize(truth.shape[2:0:-1], BICUBIC) for x in small]
+    return tc.psnr(made[None], truth[None]) - tc.psnr(np.stack(bicubic)[None], truth[None])
+
+
+def test_it_is_small_and_credits_its_data_and_is_what_quick_fine_tunes():
+    folder = SHIPPED / "video-vsr"
+    assert sum(file.stat().st_size for file in folder.iterdir()) < 8e6
+    assert "Blender Foundation" in (folder / "credits.csv").read_text()
+    config = tc.get_config("vsr:quick", {"data.path": "videos", "train.init": "video-vsr"})
+    assert (config.network, config.prior) == (model().config.network, model().config.prior)
+    assert config.train.learning_rate < 1e-3
+
+
+def test_the_mean_beats_bicubic_and_gains_from_neighbours_but_not_across_a_cut(run):
+    compressed, still = compress(SMALL, "libx264", {"crf": "23"}), run(SMALL[:1], detail=0)
+    made = run(SMALL, detail=0)
+    assert gain(made, SMALL) > 1 and gain(run(compressed, detail=0), compressed) > 0.3
+    assert gain(made[:1], SMALL[:1], TRUTH[:1]) > gain(still, SMALL[:1], TRUTH[:1]) > 0.5
+    cut = np.concatenate([SMALL[:1], SMALL[1:, ::-1]])
+    assert (
+        gain(run(cut, detail=0)[:1], SMALL[:1], TRUTH[:1])
+        > gain(still, SMALL[:1], TRUTH[:1]) - 0.15
+    )
+
+
+@needs_weights("alex")
+def test_detail_lowers_lpips_and_leaves_flat_areas_clean(run):
+    mean, usual = (tc.lpips(run(SMALL, detail=x)[None], TRUTH[None]) for x in (0, None))
+    assert usual < 0.9 * mean
+    assert gap(run(np.full_like(SMALL, 120)), 120) < 0.6
+
+
+def test_detail_moves_with_the_picture(run):
+    """The picture slides by one small pixel a frame."""
+    small = np.stack([np.roll(SMALL[0], shift, 1) for shift in range(len(SMALL))])
+    added = np.float32(run(small)) - run(small, detail=0)
+    before, moved, fixed = (
+        x.ravel() for x in (added[4, :, 60:-20], added[5, :, 64:-16], added[5, :, 60:-20])
+    )
+    assert np.corrcoef(before, moved)[0, 1] > 0.85 and np.corrcoef(before, fixed)[0, 1] < 0.3
+
+
+def test_tiles_agree_with_the_whole_frame(run):
+    whole, mean = run(SMALL), run(SMALL, detail=0)
+    assert gap(run(SMALL, tile=128), whole) < 0.5 * gap(whole, mean)
+
+
+def test_the_readmes_first_command_needs_no_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    flags = re.search(r"tcvbm (generate --input.*)", (ROOT / "README.md").read_text())[1]
+    assert main(flags.replace("--output=", f"--output={tmp_path}/").split()) == 0
+    with av.open(next(tmp_path.iterdir())) as made, av.open("docs/clips/real.mp4") as given:
+        assert made.streams.video[0].width == 4 * given.streams.video[0].width
