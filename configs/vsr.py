@@ -59,7 +59,7 @@ FOOTAGE: ByPreset = {
     "full": {"data.crop": 128},
 }
 
-# Its bridge runs on detail of unit size, and its prior joins about eight frames of a track.
+# Its bridge runs on detail of unit size.
 FUSION: ByPreset = {
     "all": {
         "task.kernel": "cubic",
@@ -70,13 +70,13 @@ FUSION: ByPreset = {
         "data.crop": 320,
         "data.recolour": 0.15,
         "pool.clips": 32,
-        "pool.uses": 32,
-        "pool.frames": 6,
+        "pool.uses": 48,
+        "pool.frames": 2,
         "pool.crop": 96,
         "network.widths": (64, 48),
         "network.blocks": (10, 4),
         "network.deviation": 0.12,
-        "train.batch_size": 4,
+        "train.batch_size": 8,
         "train.learning_rate": 1e-2,
         "train.level_median": 2.0,
         "train.end_share": 0.0,
@@ -90,7 +90,6 @@ FUSION: ByPreset = {
         "data.frames": 4,
         "data.crop": 64,
         "pool.clips": 4,
-        "pool.frames": 2,
         "network.widths": (8, 8),
         "network.blocks": (1, 1),
     },
