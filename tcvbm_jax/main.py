@@ -69,6 +69,9 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--scale", type=float, help="enlarges from 1 to 4 times; needs no --model")
     sub.add_argument("--size", help="or enlarges to a size, such as 1920x1080 or 1080p")
     sub.add_argument("--factor", type=int, help="multiplies the frame rate (default: 2)")
+    sub.add_argument("--slow", type=float, help="slow motion: so many times as long")
+    sub.add_argument("--start", metavar="TIME", help="of the part to take, such as 83 or 1:23")
+    sub.add_argument("--end", metavar="TIME", help="of that part")
     sub.add_argument("--frames", type=int, help="the length of a clip made from images")
     sub.add_argument("--samples", type=int, default=1, help="how many results to draw")
     sub.add_argument("--tile", type=int, help="the side of a tile; smaller needs less memory")
@@ -127,6 +130,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command. A mistake of the user's ends in one message and the exit code 1."""
     args = parse(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("SVT_LOG", "1")  # The AV1 encoder prints errors alone.
     from tcvbm_jax.commands import dispatch
 
     try:

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 
@@ -22,6 +23,14 @@ def private_cache(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     runtime.cache_compilations()
+
+
+@pytest.fixture
+def caplog(caplog, monkeypatch):
+    """The command line, once a test has run it, sends our log elsewhere."""
+    monkeypatch.setattr(logging.getLogger("tcvbm_jax"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("tcvbm_jax"), "propagate", True)
+    return caplog
 
 
 @pytest.fixture

@@ -35,7 +35,14 @@ def test_the_examples_run(page, result, tmp_path, monkeypatch):
                 "sized.mp4": (5, 72, 96, 3),
             },
         ),
-        ("runs/smooth", {"smooth.mp4": (15, 24, 32, 3), "between.gif": (8, 24, 32, 3)}),
+        (
+            "runs/smooth",
+            {
+                "smooth.mp4": (15, 24, 32, 3),
+                "slow.mp4": (6, 24, 32, 3),
+                "between.gif": (8, 24, 32, 3),
+            },
+        ),
         ("runs/animate", {"moving-1.gif": (20, 24, 32, 3), "moving-2.gif": (20, 24, 32, 3)}),
     ],
 )
@@ -51,7 +58,10 @@ def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
     Image.fromarray(frames[4]).save("b.png")
     if run == "runs/upscale":  # The shipped network is too large for `smoke`.
         monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")
-        storage.save(model_for("vsr"), tmp_path / "shipped" / "video-vsr")
+        storage.save(
+            model_for("vsr", network__widths=(8, 8), network__blocks=(1, 1)),
+            tmp_path / "shipped" / "video-vsr",
+        )
     small = ["--config.preset=smoke", "--config.train.steps=3", "--config.data.crop=32"]
     for flags in re.findall(COMMAND, (ROOT / "docs" / "videos.md").read_text(), re.MULTILINE):
         if run in flags or (run == "runs/upscale" and "runs/" not in flags):

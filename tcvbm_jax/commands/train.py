@@ -109,7 +109,9 @@ def _report(model: Model, source: Source, folder: Path) -> None:
         with contextlib.suppress(InputError):
             scores = read_json(folder / "eval.json")
             whole = all((folder / name).exists() for name in RESULTS)
-            return scores if whole and scores.get("config") == asked else None
+            step = scores.get("protocol", {}).get("train_steps")
+            ours = scores.get("config") == asked and step == model.step
+            return scores if whole and ours else None
         return None
 
     def write(scores: scoring.Scores, samples: scoring.Samples) -> None:

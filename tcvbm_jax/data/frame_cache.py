@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import logging
 import math
 import os
 import time
@@ -17,14 +18,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from tcvbm_jax.media.colours import Holds, fitted
 from tcvbm_jax.media.cuts import mark_cuts
-from tcvbm_jax.media.images import frame_files
+from tcvbm_jax.media.folders import frame_files
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.video import Video, to_image
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import PARTIAL, cache_folder, reading, replacing, writing
 
-VERSION = 1  # Raise it when frames are decoded, or cuts are found, in another way.
+log = logging.getLogger(__name__)
+
+VERSION = 2  # Raise it when frames are decoded, or cuts are found, in another way.
 LARGEST = 720  # Frames whose shorter side is longer are stored at a half, a third and so on.
 STRETCH = 32  # Frames that are kept or left out together, when not all fit.
 ABANDONED = 3600  # Seconds after which nobody is still writing an unfinished entry.
@@ -72,14 +76,21 @@ class Entry:
 
 def cached(paths: Sequence[Path], limit: float) -> list[Entry]:
     """Decodes the videos, or an even share of their stretches that fits in `limit` bytes."""
-    videos = {digest_of(path): open_video(path) for path in paths}  # Copies count once.
+    # Copies count once.
+    videos = {digest_of(path): fitted(open_video(path), Holds()) for path in paths}
     whole = [
         Entry(video, digest, tuple(range(-(-video.count // STRETCH))))
         for digest, video in sorted(videos.items())
     ]
-    entries = list(_fitting(whole, min(1, limit / sum(entry.size for entry in whole))))
+    needed = sum(entry.size for entry in whole)
+    entries = list(_fitting(whole, min(1, limit / needed)))
     if not entries:
         raise InputError(f"data.cache_gb is too small for {STRETCH} frames of {paths[0]}.")
+    if needed > limit:
+        log.warning(
+            "data.cache_gb=%g holds %.0f%% of the frames, evenly spread. All would take %.3g GB.",
+            limit / 1e9, 100 * sum(entry.size for entry in entries) / needed, needed / 1e9,
+        )  # fmt: skip
     _make_room(entries, limit)
     missing = [entry for entry in entries if not entry.path.exists()]
     for entry in tqdm(missing, "Decoding", unit="video", disable=not missing, leave=False, delay=1):

@@ -10,7 +10,8 @@ from PIL import Image
 from tcvbm_jax.data.footage import recoloured
 from tcvbm_jax.data.frame_cache import digest_of
 from tcvbm_jax.data.source import Source
-from tcvbm_jax.media.images import STILLS, read_image
+from tcvbm_jax.media.colours import Holds, fitted
+from tcvbm_jax.media.images import STILLS, read_picture
 from tcvbm_jax.media.video import to_image
 from tcvbm_jax.support.errors import InputError
 
@@ -73,7 +74,8 @@ class WithPhotos(Source):
 
     def _region(self, rng: np.random.Generator) -> Image.Image:
         """A random square of a random photograph, reduced, flipped and then made FINER."""
-        pixels = next(read_image(self._files[rng.integers(len(self._files))]).frames()).pixels
+        photo = fitted(read_picture(self._files[rng.integers(len(self._files))]), Holds())
+        pixels = next(photo.frames()).pixels
         side, shorter = round(MARGIN * self.shape[1]), min(pixels.shape[:2])
         zoom = np.clip(shorter / side, 1, MAX_ZOOM) ** rng.random() * max(1, shorter / LARGEST)
         missing = [(0, max(0, round(side * zoom) - size)) for size in pixels.shape[:2]]

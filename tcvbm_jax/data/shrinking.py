@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from PIL.Image import Resampling
 
-from tcvbm_jax.media.containers import EXACT_COLOURS
+from tcvbm_jax.media.ffmpeg import EXACT_COLOURS, LEFT
 from tcvbm_jax.media.video import to_image
 
 FILTERS = {
@@ -54,6 +54,7 @@ def compress(clip: np.ndarray, codec: str, options: Mapping[str, str]) -> np.nda
     encoder.options, packets = dict(options), []
     for time, pixels in enumerate(even):
         frame = av.VideoFrame.from_image(to_image(pixels))
+        frame.chroma_location = LEFT
         frame = frame.reformat(format="yuv420p", interpolation=EXACT_COLOURS)
         frame.pts = time
         packets += encoder.encode(frame)

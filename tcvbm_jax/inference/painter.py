@@ -10,7 +10,6 @@ from tcvbm_jax.inference.pieces import Tiling, tiled
 from tcvbm_jax.media.video import resized
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.model.predictors.direct import Sampling
-from tcvbm_jax.support import pixels
 
 ACCELERATOR = 4  # It takes tiles of this many times as many pixels as a CPU.
 OVERLAP = 64  # In pixels of the output.
@@ -34,7 +33,7 @@ class Painter:
         return dataclasses.replace(self, model=self.model.with_frames(frames))
 
     def paint(self, given: np.ndarray, start: int, wanted: int | None = None) -> np.ndarray:
-        """The generated frames for `given`, uint8 [K, H, W, C]. The first is frame `start`.
+        """The generated frames for `given`, [K, H, W, C], in its type. The first is frame `start`.
 
         Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
         """
@@ -46,9 +45,18 @@ class Painter:
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
-            clips = self.model.generate(self.key, tile[None], steps, sampler, None, origin, detail)
             sides = (wanted * tile.shape[1], wanted * tile.shape[2])
-            return np.stack([resized(x, sides) for x in pixels.to_bytes(clips[0, task.generated])])
+            white = np.iinfo(tile.dtype).max
+            clip = tile[None] if white == 255 else tile[None] / np.float32(white)
+            made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail)
+            frames = np.rint(made[0, task.generated] * white).astype(tile.dtype)
+            return np.stack([resized(frame, sides) for frame in frames])
 
         tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted)
-        return tiled(one, given, tiling)
+        made = tiled(one, given[..., :3], tiling)
+        if given.shape[3] < 4:
+            return made
+        alpha = given[..., 3:]  # A model would add texture to it, but must move it.
+        if task.stream == "windows":
+            return np.concatenate([made, [resized(x, made.shape[1:3]) for x in alpha]], 3)
+        return np.concatenate([made, tiled(one, alpha, tiling)], 3)

@@ -28,7 +28,7 @@ def windows[T](items: Iterable[T], length: int, overlap: int) -> Iterator[list[T
 
 
 def stitch(pieces: Iterable[np.ndarray], overlap: int, axis: int) -> Iterator[np.ndarray]:
-    """Fades each uint8 piece into the next along `axis`, and yields what is final.
+    """Fades each piece of whole numbers into the next along `axis`, and yields what is final.
 
     The fade is smooth at its ends, where one piece or the other is short of context.
     """

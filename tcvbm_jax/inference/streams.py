@@ -14,7 +14,7 @@ from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.inference.pieces import stitch, windows
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.cuts import mark_cuts
-from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
+from tcvbm_jax.media.video import Frame, Video, pixels_of, recast, resized
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.errors import InputError
 
@@ -33,6 +33,7 @@ class Request(NamedTuple):
     frames: int | None
     scale: float | None
     size: str | None
+    slow: Fraction
 
 
 def upscale(painter: Painter, request: Request) -> Video:
@@ -45,7 +46,7 @@ def upscale(painter: Painter, request: Request) -> Video:
         )
     result = enlarged(video, model.task.enlargement, request.scale, request.size)
     scale = min(math.ceil(max(np.divide(result.shape, video.shape))), model.task.enlargement)
-    length, overlap = _window(model, video.count, math.prod(video.shape) * scale**2)
+    length, overlap = _window(model, video.count, _bytes(video) * scale**2)
     painter = painter.with_frames(length)
 
     def paint(index: int, window: list[np.ndarray]) -> np.ndarray:
@@ -68,12 +69,12 @@ def interpolate(painter: Painter, request: Request) -> Video:
     """Multiplies the frame rate of a video, or fills in between two images."""
     if len(request.videos) != 1:
         return _between(painter, request)
-    video, factor = request.videos[0], request.factor or 2
+    video, factor = request.videos[0], request.factor or max(2, round(request.slow))
     if video.count < 2:
         raise InputError(f"{video.path} has one frame. Give a video, or two images as two --input.")
     if request.frames is not None:
         raise InputError("For a video, give --factor. --frames is for a clip between two images.")
-    painter = _for_clips(painter, factor + 1, video)
+    painter, pace = _for_clips(painter, factor + 1, video), request.slow / factor
 
     def frames() -> Iterator[Frame]:
         marked = itertools.chain(mark_cuts(video.frames()), [(None, True)])
@@ -82,12 +83,15 @@ def interpolate(painter: Painter, request: Request) -> Video:
             made = np.broadcast_to(frame.pixels, (factor - 1, *video.shape))  # Held up to a cut.
             if following is not None and not cut:
                 made = painter.paint(np.stack([frame.pixels, following.pixels]), index * factor)
-            step = frame.duration / factor
             for i, pixels in enumerate([frame.pixels, *made]):
-                yield Frame(pixels, frame.time + i * step, step)
+                step = frame.duration * pace
+                yield Frame(pixels, frame.time * request.slow + i * step, step)
 
-    count, rate, tick = video.count * factor, video.rate * factor, video.tick / factor
-    return dataclasses.replace(video, frames=frames, count=count, rate=rate, tick=tick)
+    timeline = video.timeline and dataclasses.replace(video.timeline, slow=request.slow)
+    count, rate, tick = video.count * factor, video.rate / pace, video.tick * pace
+    return dataclasses.replace(
+        video, frames=frames, count=count, rate=rate, tick=tick, timeline=timeline
+    )
 
 
 def animate(painter: Painter, request: Request) -> Video:
@@ -150,11 +154,12 @@ def _between(painter: Painter, request: Request) -> Video:
     model = painter.model
     usual = model.predictor.frames_between or model.task.frames
     count = request.factor + 1 if request.factor else request.frames or usual
-    video = dataclasses.replace(first, shape=max(first.shape, last.shape))
+    shape, deep = max(first.shape, last.shape), first.deep or last.deep
+    video = dataclasses.replace(first, shape=shape, deep=deep)
     painter = _for_clips(painter, count, video)
 
     def images() -> Iterator[np.ndarray]:
-        ends = np.stack(np.broadcast_arrays(*(next(x.frames()).pixels for x in (first, last))))
+        ends = np.stack([recast(next(x.frames()).pixels, shape[2], deep) for x in (first, last)])
         yield from (ends[0], *painter.paint(ends, 0), ends[1])
 
     return _evenly(video, images, count, CLIP_RATE)
@@ -167,12 +172,16 @@ def _only(request: Request, task: str, count: int) -> list[Video]:
 
 
 def _for_clips(painter: Painter, frames: int, video: Video) -> Painter:
-    most = min(CLIP_FRAMES, int(CLIP_BYTES / math.prod(video.shape)))
+    most = min(CLIP_FRAMES, int(CLIP_BYTES / _bytes(video)))
     if frames > most:
         raise InputError(
             f"At the size of {video.path}, the limit is {most} frames at a time, not {frames}."
         )
     return painter.with_frames(frames)
+
+
+def _bytes(video: Video) -> int:
+    return math.prod(video.shape) * (1 + video.deep)
 
 
 def _evenly(
@@ -183,5 +192,5 @@ def _evenly(
             yield Frame(pixels, index / rate, 1 / rate)
 
     return dataclasses.replace(
-        like, frames=frames, count=count, rate=rate, tick=1 / rate, sound=False
+        like, frames=frames, count=count, rate=rate, tick=1 / rate, timeline=None, plays=0
     )

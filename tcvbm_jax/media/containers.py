@@ -1,5 +1,6 @@
-"""Reads video containers, such as MP4, through PyAV."""
+"""Reads whatever FFmpeg reads, as upright RGB frames of one size."""
 
+import bisect
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -7,124 +8,118 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
-from tcvbm_jax.media.video import UNSPECIFIED, Colours, Frame, Video, check_size
+from tcvbm_jax.media.decoding import Size, decoded, sizes
+from tcvbm_jax.media.ffmpeg import EXACT_COLOURS, fraction, open_container, video_streams
+from tcvbm_jax.media.timeline import Part, scan
+from tcvbm_jax.media.video import (
+    BT601,
+    HDR_TRANSFERS,
+    PACKED,
+    Colours,
+    Frame,
+    Video,
+    check_size,
+    usual_matrix,
+)
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import reading
 
-EXACT_COLOURS = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 MATRICES = (1, 4, 5, 6, 7, 9)  # Those that FFmpeg can convert to.
-MISSING_SECONDS, MISSING_SHARE = 0.2, 0.02  # A whole file may end this far before its stated end.
+UNCARRIED = {  # What a frame may hold that no encoder of ours takes.
+    "A53_CC": "closed captions",
+    "DOVI_METADATA": "Dolby Vision data",
+    "DYNAMIC_HDR_PLUS": "HDR10+ data",
+    "SPHERICAL": "the 360° projection",
+    "STEREO3D": "the 3D layout",
+}
 
 
-def open_container(path: Path) -> Any:
-    """A playlist that poses as a video cannot reach the network."""
-    try:
-        return av.open(path, options={"protocol_whitelist": "file"})
-    except (av.InvalidDataError, av.EOFError) as error:
-        raise InputError(f"{path} is truncated, damaged or not a video.") from error
-
-
-def start_of(container: Any) -> Fraction:
-    """The time at which the first of a container's streams starts, which we take as 0."""
-    return Fraction(container.start_time or 0, av.time_base)
-
-
-def fraction(ratio: Any) -> Fraction:
-    """One of PyAV's ratios, which is 0 if it is not known."""
-    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
-
-
-def read_container(path: Path) -> Video:
-    """Checks that the file is whole, without decoding more than its first frame."""
+def read_container(path: Path, part: Part) -> Video:
+    """Checks that the part is whole, and decodes little more than its key frames."""
     with reading(path, av.FFmpegError):
-        with open_container(path) as container:
-            stream = _video_stream(container, path)
-            check_size(stream.cctx.height, stream.cctx.width, str(path))
-            count = _count_frames(container, stream, path)
-        with open_container(path) as container:
-            stream = _video_stream(container, path)
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise InputError(f"{path} holds no video frames.")
-            rate = fraction(stream.guessed_rate) or fraction(stream.average_rate) or Fraction(25)
-            tick, sound = fraction(stream.time_base), bool(container.streams.audio)
-            aspect = fraction(stream.sample_aspect_ratio) or Fraction(1)
-    grey, size = first.format.name.startswith("gray"), (first.width, first.height)
-    a, b, _, c, d = _display_matrix(first)[:5]
-    turned = abs(b) > abs(a)
+        rate, tick = _clock(path)
+        timeline, count = scan(path, part.on(tick))
+    first = next(decoded(timeline, rate), [None])[0]
+    if first is None:
+        raise InputError(f"{path} holds no video frames{' in that part' * (part != Part())}.")
+    parts, found = first.format.components, sizes(timeline)
+    deep = parts[0].bits > 8 or first.color_trc in HDR_TRANSFERS
+    channels = 1 if first.format.name.startswith(("gray", "mono")) else 3
+    if len(parts) in (2, 4) and any(_shows_through(x) for x, *_ in decoded(timeline, rate)):
+        channels = 4
+    whole = max(found, key=lambda size: size.width * size.height)
+    a, b, _, c, d = _side_data(first, "DISPLAYMATRIX")[:5] or (1, 0, 0, 0, 1)
+    turned = abs(b) > abs(a)  # The pixel (x, y) is shown at (a x + c y, b x + d y).
     down, across = (-1 if x < 0 else 1 for x in ((b, c) if turned else (d, a)))
 
     def frames() -> Iterator[Frame]:
-        reformatter, form = VideoReformatter(), "gray" if grey else "rgb24"
-        for frame, time, duration in _decode(path, rate, tick):
-            image = reformatter.reformat(frame, *size, form, interpolation=EXACT_COLOURS)
-            pixels = np.atleast_3d(image.to_ndarray())
+        reformatter, form = VideoReformatter(), PACKED[channels][deep]
+        for frame, time, duration in decoded(timeline, rate):
+            now = float(time + timeline.part.start)
+            size = found[bisect.bisect(found, now + 1e-6, key=lambda size: size.time) - 1]
+            frame.colorspace = frame.colorspace if frame.format.is_rgb else _matrix(frame)
+            made = reformatter.reformat(
+                frame, *_within(size, whole), form, interpolation=EXACT_COLOURS
+            )
+            pixels = _centred(np.atleast_3d(made.to_ndarray()), whole)
             upright = (pixels.swapaxes(0, 1) if turned else pixels)[::down, ::across]
             yield Frame(np.ascontiguousarray(upright), time, duration)
 
-    height, width = size if turned else size[::-1]
-    shape, aspect = (height, width, 1 if grey else 3), 1 / aspect if turned else aspect
-    return Video(path, frames, shape, count, rate, tick, aspect, _colours(first), sound)
+    height, width = (whole.width, whole.height) if turned else (whole.height, whole.width)
+    shape, aspect = (height, width, channels), 1 / whole.aspect if turned else whole.aspect
+    lost = tuple(name for key, name in UNCARRIED.items() if first.side_data.get(key))
+    colours = _colours(first)
+    return Video(
+        path, frames, shape, count, rate, tick, aspect, colours, deep, timeline, left_out=lost
+    )
 
 
-def _video_stream(container: Any, path: Path) -> Any:
-    cover = av.stream.Disposition.attached_pic
-    streams = [stream for stream in container.streams.video if not stream.disposition & cover]
-    if not streams:
-        raise InputError(f"{path} holds no video.")
-    if streams[0].cctx is None:
-        raise InputError(f"{path} holds video in a codec that FFmpeg cannot decode.")
-    return streams[0]
+def _clock(path: Path) -> tuple[Fraction, Fraction]:
+    """The rate and the tick, if the file has video that we take."""
+    with open_container(path) as container:
+        if not (streams := video_streams(container)):
+            raise InputError(f"{path} holds no video.")
+        if (stream := streams[0]).cctx is None:
+            raise InputError(f"{path} holds video in a codec that FFmpeg cannot decode.")
+        check_size(stream.cctx.height, stream.cctx.width, str(path))
+        rate = fraction(stream.guessed_rate) or fraction(stream.average_rate) or Fraction(25)
+        return rate, fraction(stream.time_base)
 
 
-def _count_frames(container: Any, stream: Any, path: Path) -> int:
-    count, end, torn = 0, 0.0, False
-    for packet in container.demux():
-        if packet.size:
-            count += packet.stream.index == stream.index and not packet.is_discard
-            stop = (packet.pts or packet.dts or 0) + (packet.duration or 0)
-            end, torn = max(end, float(stop * packet.time_base)), packet.is_corrupt
-    stated = (container.duration or 0) / av.time_base
-    if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file.
-        stated = float(stream.frames * stream.time_base)
-    if torn or stated - end > max(MISSING_SECONDS, MISSING_SHARE * stated):
-        raise InputError(f"{path} is truncated: it breaks off after {end:.1f} seconds.")
-    return count
+def _shows_through(frame: Any) -> bool:
+    return bool(frame.to_ndarray(format="rgba")[..., 3].min() < 255)
 
 
-def _decode(path: Path, rate: Fraction, tick: Fraction) -> Iterator[tuple[Any, Fraction, Fraction]]:
-    """Each frame, its time and its duration. It lasts until the next, and times always rise."""
-    with reading(path, av.FFmpegError), open_container(path) as container:
-        stream, start = _video_stream(container, path), round(start_of(container) / tick) * tick
-        stream.cctx.thread_type = "AUTO"
-        held, since = None, -tick
-        for frame in container.decode(stream):
-            stamp = frame.best_effort_timestamp
-            evenly = since + 1 / rate if held else Fraction(0)
-            time = max(since + tick, evenly if stamp is None else stamp * tick - start)
-            if held:
-                yield held, since, time - since
-            held, since = frame, time
-        if held:
-            # Where frames are stored out of order, a frame's own duration may be another's.
-            left = ((stream.start_time or 0) + (stream.duration or 0)) * tick - start - since
-            yield held, since, left if left > 0 else held.duration * tick or 1 / rate
+def _within(size: Size, whole: Size) -> tuple[int, int]:
+    """The largest width and height in `whole` that have the shape of `size`."""
+    if not size.width * size.height:  # The file starts between key frames.
+        return whole.width, whole.height
+    wider = float(
+        size.width * size.aspect * whole.height / (size.height * whole.width * whole.aspect)
+    )
+    return round(whole.width * min(wider, 1.0)) or 1, round(whole.height / max(wider, 1.0)) or 1
 
 
-def _display_matrix(frame: Any) -> list[int]:
-    """It starts (a, b, _, c, d), and shows the pixel (x, y) at (a x + c y, b x + d y)."""
-    data = frame.side_data.get("DISPLAYMATRIX")
-    return np.frombuffer(data, np.int32).tolist() if data else [1, 0, 0, 0, 1]
+def _centred(pixels: np.ndarray, whole: Size) -> np.ndarray:
+    spare = (whole.height - pixels.shape[0], whole.width - pixels.shape[1], 0)
+    return np.pad(pixels, [(x // 2, x - x // 2) for x in spare]) if any(spare) else pixels
+
+
+def _matrix(frame: Any) -> int:
+    if frame.colorspace in MATRICES:
+        return frame.colorspace
+    return BT601 if frame.format.is_rgb else usual_matrix(frame.height, frame.width)
 
 
 def _colours(frame: Any) -> Colours:
-    """Players guess a missing matrix from the frame's size, which we may change.
+    ratios = _side_data(frame, "MASTERING_DISPLAY_METADATA")[:20]
+    display = tuple(x / (y or 1) for x, y in zip(ratios[::2], ratios[1::2], strict=True))
+    light, profile = _side_data(frame, "CONTENT_LIGHT_LEVEL"), frame.side_data.get("ICC_PROFILE")
+    tags = (_matrix(frame), frame.color_primaries, frame.color_trc)
+    return Colours(*tags, display, light, bytes(profile or b""))
 
-    So small frames are tagged as BT.601, and large ones stay untagged and keep their numbers.
-    """
-    matrix = frame.colorspace if frame.colorspace in MATRICES else Colours().matrix
-    if frame.colorspace == UNSPECIFIED and min(frame.height, frame.width) > 576:
-        matrix = UNSPECIFIED
-    return Colours(matrix, frame.color_primaries, frame.color_trc)
+
+def _side_data(frame: Any, name: str) -> tuple[int, ...]:
+    return tuple(np.frombuffer(frame.side_data.get(name) or b"", np.int32).tolist())

@@ -3,77 +3,43 @@
 import contextlib
 import logging
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
-from PIL import Image
 
-from tcvbm_jax.media.containers import EXACT_COLOURS
-from tcvbm_jax.media.sound import add_sound, time_of
-from tcvbm_jax.media.video import UNSPECIFIED, Colours, Frame, Video, to_image
+from tcvbm_jax.media.ffmpeg import EXACT_COLOURS, LEFT
+from tcvbm_jax.media.formats import AV1, GIF, HEVC, MPEG4, Codec, Format
+from tcvbm_jax.media.tracks import add_tracks, time_of
+from tcvbm_jax.media.video import PACKED, Colours, Frame, Video, recast, to_image, usual_matrix
 
 log = logging.getLogger(__name__)
 
-
-class Codec(NamedTuple):
-    """None of these looks ahead, so an encoder holds few frames and keeps their times exact."""
-
-    name: str
-    options: Mapping[str, str]
-    pixel_format: str = "yuv420p"
-    even_ticks: bool = False  # It counts time in whole frames.
-
-
-H264 = Codec("libx264", {"crf": "16", "preset": "veryfast", "tune": "zerolatency"})
-VP9 = Codec(
-    "libvpx-vp9",
-    {"crf": "16", "b": "0", "deadline": "realtime", "cpu-used": "6", "lag-in-frames": "0"},
-)
-MPEG4 = Codec("mpeg4", {"qmin": "2", "qmax": "2"}, even_ticks=True)
-GIF, APNG = Codec("gif", {}, "pal8"), Codec("apng", {}, "rgb24")
 GIF_TICK = Fraction(1, 100)
 
 
-class Container(NamedTuple):
-    """A file format, and what goes into it."""
-
-    name: str
-    options: Mapping[str, str]
-    codec: Codec
-    odd_codec: Codec  # For an odd width or height, which H.264 cannot hold in a playable form.
-    sound: str | None = None  # The encoder. With none, any sound is copied.
-    picture: bool = False  # It has square pixels and no sound.
-
-
-CONTAINERS = {
-    ".mp4": Container("mp4", {"movflags": "+faststart"}, H264, VP9, "aac"),
-    ".mov": Container("mov", {"movflags": "+faststart"}, H264, MPEG4, "aac"),
-    ".mkv": Container("matroska", {}, H264, VP9),
-    ".webm": Container("webm", {}, VP9, VP9, "libopus"),
-    ".avi": Container("avi", {}, MPEG4, MPEG4, "pcm_s16le"),
-    ".gif": Container("gif", {}, GIF, GIF, picture=True),
-    ".png": Container("apng", {"plays": "0"}, APNG, APNG, picture=True),
-}
-
-
-def encode(kind: Container, video: Video, path: Path) -> None:
-    """Writes the frames and the sound of `video` to `path`."""
-    height, width, _ = video.shape
-    codec = kind.odd_codec if height % 2 or width % 2 else kind.codec
-    tick = (1 / video.rate).limit_denominator(2**16 - 1) if codec.even_ticks else video.tick
+def encode(kind: Format, video: Video, path: Path) -> None:
+    """Writes the frames of `video`, which `kind` can hold, and the tracks that go with them."""
+    codec = kind.codec(video)
+    tick = (1 / video.rate).limit_denominator(2**16 - 1) if codec is MPEG4 else video.tick
     frames, tick = (_gif_frames(video), GIF_TICK) if codec is GIF else (video.frames(), tick)
-    colours = Colours() if codec is MPEG4 else video.colours  # It has no tags, so it is BT.601.
+    colours = video.colours if codec.holds.tags else Colours(usual_matrix(*video.shape[:2]))
+    options = {
+        "gif": {"loop": str(video.plays and (video.plays - 1 or -1))},
+        "apng": {"plays": str(video.plays)},
+        **{name: {"movflags": "+faststart"} for name in ("mp4", "mov")},
+    }.get(kind.name, {})
     with contextlib.ExitStack() as held:
-        output = held.enter_context(av.open(path, "w", kind.name, container_options=kind.options))
-        stream = _add_stream(output, codec, video, tick, colours)
-        audible = video.sound and not kind.picture
-        sound = add_sound(output, video.path, kind.sound, held) if audible else iter(())
-        waiting, reformatter = next(sound, None), VideoReformatter()
+        output = held.enter_context(av.open(path, "w", kind.name, container_options=options))
+        stream = _add_stream(output, kind, video, tick, colours)
+        timeline = video.timeline if kind.sound else None
+        others = add_tracks(output, stream, kind, timeline, held) if timeline else iter(())
+        output.start_encoding()
+        waiting, reformatter = next(others, None), VideoReformatter()
         last = -1
         lengths: dict[int, int] = {}
 
@@ -83,8 +49,7 @@ def encode(kind: Container, video: Video, path: Path) -> None:
                 output.mux(packet)
 
         for frame in frames:
-            image = picture(frame.pixels, video.aspect) if kind.picture else frame.pixels
-            coded = _convert(reformatter, np.asarray(image), codec, colours)
+            coded = _convert(reformatter, frame.pixels, codec, colours)
             # An AVI cannot start late, so its first frame is held from the start of the sound.
             last = 0 if last < 0 and kind.name == "avi" else max(last + 1, round(frame.time / tick))
             coded.pts, coded.time_base = last, tick
@@ -92,54 +57,71 @@ def encode(kind: Container, video: Video, path: Path) -> None:
             mux(stream.encode(coded))
             while waiting is not None and time_of(waiting) <= frame.time:
                 output.mux(waiting)
-                waiting = next(sound, None)
+                waiting = next(others, None)
         mux(stream.encode(None))
         while waiting is not None:
             output.mux(waiting)
-            waiting = next(sound, None)
+            waiting = next(others, None)
 
 
-def picture(pixels: np.ndarray, aspect: Fraction) -> Image.Image:
-    """The frame with square pixels."""
-    image = to_image(pixels)
-    return image.resize((_square_width(image.width, aspect), image.height))
-
-
-def _square_width(width: int, aspect: Fraction) -> int:
-    return max(1, round(width * aspect))
-
-
-def _add_stream(output: Any, codec: Codec, video: Video, tick: Fraction, colours: Colours) -> Any:
-    stream = output.add_stream(codec.name, video.rate, codec.options, time_base=tick)
+def _add_stream(output: Any, kind: Format, video: Video, tick: Fraction, colours: Colours) -> Any:
+    codec = kind.codec(video)
+    options = {**codec.options, **_hdr_options(codec, colours)}
+    stream = output.add_stream(codec.name, video.rate, options, time_base=tick)
     context = stream.cctx
-    context.height, context.width, _ = video.shape
-    context.pix_fmt, context.time_base = codec.pixel_format, tick
-    if codec.pixel_format != "yuv420p":
-        context.width = _square_width(context.width, video.aspect)
-        return stream
-    aspect = video.aspect.limit_denominator(255)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # We do set both.
-        stream.sample_aspect_ratio = context.sample_aspect_ratio = aspect
-    context.colorspace, context.color_primaries, context.color_trc = colours
-    context.color_range = ColorRange.MPEG
+    context.height, context.width, channels = video.shape
+    context.pix_fmt = codec.pixel_format or PACKED[channels][video.deep].replace("le", "be")
+    context.time_base = tick
+    if codec.holds.tags:
+        context.color_primaries, context.color_trc = colours.primaries, colours.transfer
+    if codec is HEVC and kind.name != "matroska":
+        context.codec_tag = "hvc1"  # Apple's players take no other.
+    if codec.pixel_format.startswith("yuv"):
+        aspect = video.aspect.limit_denominator(255)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # We do set both.
+            stream.sample_aspect_ratio = context.sample_aspect_ratio = aspect
+        context.colorspace, context.color_range = colours.matrix, ColorRange.MPEG
+        context.chroma_sample_location = LEFT
     return stream
 
 
+def _hdr_options(codec: Codec, colours: Colours) -> dict[str, str]:
+    """x265 counts colours in 50,000ths and light in 10,000ths of a nit."""
+    if codec not in (HEVC, AV1):
+        return {}
+    name, display, light = ("svtav1-params", "mastering-display", "content-light")
+    values, params = list(colours.display), []
+    if codec is HEVC:
+        name, display, light = ("x265-params", "master-display", "max-cll")
+        values = [round(x * (50_000 if i < 8 else 10_000)) for i, x in enumerate(values)]
+        params.append("log-level=none")
+    if values:
+        form = "{0}=G({3},{4})B({5},{6})R({1},{2})WP({7},{8})L({10},{9})"
+        params.append(form.format(display, *values))
+    if colours.light:
+        params.append(f"{light}={colours.light[0]},{colours.light[1]}")
+    return {name: ":".join(params)} if params else {}
+
+
 def _convert(reformatter: Any, pixels: np.ndarray, codec: Codec, colours: Colours) -> Any:
-    rgb = np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], 3))
+    channels, deep = pixels.shape[2], pixels.dtype == np.uint16
     if codec is GIF:
-        image = Image.fromarray(rgb).quantize(255)
+        image = to_image(recast(pixels[..., :3], 3, False)).quantize(255)
         palette = np.full((256, 4), 255, np.uint8)  # Alpha comes first.
         entries = np.reshape(image.getpalette() or [], (-1, 3))
-        palette[: len(entries), 1:] = entries
-        return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")
-    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
-    if codec is APNG:
-        return frame
+        palette[: len(entries), 1:], palette[255, 0] = entries, 255 * (channels < 4)
+        indices = np.where((pixels[..., 3:] < 128).any(2), np.uint8(255), np.asarray(image))
+        return av.VideoFrame.from_ndarray((indices, palette), "pal8")
+    if not codec.pixel_format:
+        form = PACKED[channels][deep].replace("le", "be")
+        return av.VideoFrame.from_ndarray(pixels if channels > 1 else pixels[..., 0], form)
+    rgb = np.ascontiguousarray(recast(pixels, max(channels, 3), deep))
+    frame = av.VideoFrame.from_ndarray(rgb, PACKED[rgb.shape[2]][deep])
+    frame.chroma_location = LEFT
     return reformatter.reformat(
         frame,
         format=codec.pixel_format,
-        dst_colorspace=Colours().matrix if colours.matrix == UNSPECIFIED else colours.matrix,
+        dst_colorspace=colours.matrix,
         dst_color_range=ColorRange.MPEG,
         interpolation=EXACT_COLOURS,
     )

@@ -10,26 +10,33 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from tcvbm_jax.media.timeline import Timeline
 from tcvbm_jax.support.errors import InputError
 
 MAX_PIXELS, MAX_SIDE = 7680 * 4320, 8190
-UNSPECIFIED = 2  # FFmpeg's value for a colour tag that is not set.
+BT709, UNSPECIFIED, BT601 = 1, 2, 6  # FFmpeg's values for colour tags.
+HDR_TRANSFERS, WIDE_PRIMARIES = (16, 18), (9, 11, 12)  # PQ and HLG; BT.2020 and P3.
+# FFmpeg's names, by channels and by whether there are 16 bits.
+PACKED = {1: ("gray", "gray16le"), 3: ("rgb24", "rgb48le"), 4: ("rgba", "rgba64le")}
 
 
 class Frame(NamedTuple):
     """Times are in seconds."""
 
-    pixels: np.ndarray  # uint8, [H, W, C], RGB or grey
+    pixels: np.ndarray  # uint8 or uint16, [H, W, C]: grey, RGB or RGBA.
     time: Fraction
     duration: Fraction
 
 
 class Colours(NamedTuple):
-    """FFmpeg's colour tags, which a result takes over from its source."""
+    """What the numbers of a pixel mean, which a result takes over from its source."""
 
-    matrix: int = 6  # BT.601
+    matrix: int = BT601
     primaries: int = UNSPECIFIED
     transfer: int = UNSPECIFIED
+    display: tuple[float, ...] = ()  # Of HDR: x and y of R, G, B and white, least and most nits.
+    light: tuple[int, ...] = ()  # Of HDR: the brightest pixel and the brightest frame, in nits.
+    profile: bytes = b""  # ICC.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +51,17 @@ class Video:
     tick: Fraction  # Every time is a multiple of this.
     aspect: Fraction = Fraction(1)  # The width of a pixel over its height.
     colours: Colours = Colours()  # noqa: RUF009
-    sound: bool = False  # Whether `path` has sound that goes with these frames.
+    deep: bool = False  # Whether pixels are uint16.
+    timeline: Timeline | None = None  # Of the sound and other tracks that go with these frames.
+    plays: int = 0  # How often an animation plays. 0 is for ever.
+    exif: bytes = b""
+    left_out: tuple[str, ...] = ()  # What the file had, and this lacks.
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Video:
+        """The same, with each frame's pixels changed."""
+        return dataclasses.replace(
+            self, frames=lambda: (x._replace(pixels=change(x.pixels)) for x in self.frames())
+        )
 
 
 def pixels_of(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[np.ndarray]:
@@ -54,18 +71,36 @@ def pixels_of(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[np.nda
         yield frame.pixels
 
 
+def recast(pixels: np.ndarray, channels: int, deep: bool) -> np.ndarray:
+    """Pixels at another depth. Grey may become colour, and alpha is added or laid over white."""
+    white = np.iinfo(pixels.dtype).max
+    if pixels.shape[2] == 4 and channels < 4:
+        shade = (white - pixels[..., :channels]) * (pixels[..., 3:] / np.float32(white))
+        pixels = white - np.rint(shade).astype(pixels.dtype)
+    if pixels.shape[2] < channels:
+        pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+        pixels = np.pad(pixels, ((0, 0), (0, 0), (0, channels - 3)), constant_values=white)
+    if deep == (pixels.dtype == np.uint16):
+        return pixels
+    return pixels * np.uint16(257) if deep else np.rint(pixels / np.float32(257)).astype(np.uint8)
+
+
 def to_image(pixels: np.ndarray) -> Image.Image:
-    """A frame's pixels for Pillow."""
-    return Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
+    """A frame's pixels for Pillow, which holds 16 bits in grey alone."""
+    return Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
 
 
 def resized(pixels: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
     """A frame's pixels at another height and width, through a Lanczos filter."""
     if pixels.shape[:2] == sides:
         return pixels
-    return np.atleast_3d(
-        np.array(to_image(pixels).resize((sides[1], sides[0]), Image.Resampling.LANCZOS))
-    )
+    planes = map(Image.fromarray, np.moveaxis(pixels, 2, 0))
+    return np.stack([x.resize((sides[1], sides[0]), Image.Resampling.LANCZOS) for x in planes], 2)
+
+
+def usual_matrix(height: int, width: int) -> int:
+    """What players take an untagged video of this size to have."""
+    return BT709 if width >= 1280 or height > 576 else BT601
 
 
 def check_size(height: int, width: int, what: str) -> None:

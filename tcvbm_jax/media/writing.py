@@ -1,26 +1,39 @@
 """Writes a video in the format that its name asks for, whole or not at all."""
 
 import contextlib
-import functools
+import dataclasses
+import logging
 import re
+import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from PIL import PngImagePlugin
 
-from tcvbm_jax.media.encoding import CONTAINERS, encode, picture
-from tcvbm_jax.media.video import Video
-from tcvbm_jax.support.errors import InputError, choose
+from tcvbm_jax.media.colours import fitted
+from tcvbm_jax.media.encoding import encode
+from tcvbm_jax.media.folders import TIMES, TIMES_HEADER
+from tcvbm_jax.media.formats import FORMATS, Format, format_of
+from tcvbm_jax.media.images import RATE
+from tcvbm_jax.media.tracks import uncarried
+from tcvbm_jax.media.video import Video, resized, to_image
+from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import PARTIAL, check_writable, writing
 
-FRAME_NAME = re.compile(r"\d{6,}\.png|\.DS_Store|Thumbs\.db")
+log = logging.getLogger(__name__)
+
+FRAME_NAME = re.compile(rf"\d{{6,}}\.png|{TIMES}|\.DS_Store|Thumbs\.db")
+PNG_HEADER = 33  # The bytes of the signature and the first chunk.
 
 
 def check_output(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
     """Fails now if `path` cannot be written, or if writing it would lose something."""
-    _writer(path)
+    format_of(path)
     with writing(path):
         if path.exists() and any(path.samefile(x) or path.samefile(x.parent) for x in inputs):
             raise InputError(f"The output {path} is, or holds, an input. Choose another name.")
@@ -38,11 +51,18 @@ def check_output(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> No
 def write_video(video: Video, path: Path, overwrite: bool = False) -> None:
     """Writes beside `path`, and moves the result there once it is complete."""
     check_output(path, overwrite)
-    target = path.resolve()
+    kind, target = format_of(path), path.resolve()
+    video = fitted(video, kind.codec(video).holds)
+    if not kind.sound and kind.name != "npy":
+        video = _with_square_pixels(video)
+    lost = [*video.left_out, *(uncarried(video.timeline, kind) if video.timeline else ())]
+    lost += ["EXIF data"] * bool(video.exif and not kind.codec(video).holds.profile)
+    if lost:
+        log.warning("Left out of %s: %s.", path, ", ".join(dict.fromkeys(lost)))
     with writing(path), tempfile.TemporaryDirectory(PARTIAL, ".", target.parent) as scratch:
         new, old = Path(scratch, f"new{path.suffix}"), Path(scratch, "old")
         try:
-            _writer(path)(video, new)
+            WRITERS.get(kind.name, encode)(kind, video, new)
         except av.FFmpegError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
         check_output(path, overwrite)  # It may have appeared meanwhile.
@@ -56,23 +76,54 @@ def write_video(video: Video, path: Path, overwrite: bool = False) -> None:
             raise
 
 
-def _write_folder(video: Video, folder: Path) -> None:
+def _with_square_pixels(video: Video) -> Video:
+    height, width, channels = video.shape
+    width = max(1, round(width * video.aspect))
+    video = video.mapped(lambda pixels: resized(pixels, (height, width)))
+    return dataclasses.replace(video, shape=(height, width, channels), aspect=Fraction(1))
+
+
+def _write_png(kind: Format, video: Video, path: Path) -> None:
+    """Pillow writes no colour in 16 bits, and PyAV no profile, so that is put in afterwards."""
+    encode(kind, video, path)
+    profile = video.colours.profile and b"ICC\0\0" + zlib.compress(video.colours.profile)
+    chunks = {b"iCCP": profile, b"eXIf": video.exif.removeprefix(b"Exif\0\0")}
+    if any(chunks.values()):
+        plain = path.rename(path.with_suffix(PARTIAL))
+        with plain.open("rb") as source, path.open("wb") as file:
+            file.write(source.read(PNG_HEADER))
+            for name in filter(chunks.get, chunks):
+                PngImagePlugin.putchunk(file, name, chunks[name])
+            shutil.copyfileobj(source, file)
+        plain.unlink()
+
+
+def _write_folder(_: Format, video: Video, folder: Path) -> None:
+    """The times go beside the frames, unless they are those that a bare folder is read with."""
     folder.mkdir()
+    times, end = [], Fraction(0)
     for index, frame in enumerate(video.frames()):
-        picture(frame.pixels, video.aspect).save(folder / f"{index:06}.png", compress_level=1)
+        still = dataclasses.replace(video, frames=[frame].__iter__)
+        _write_png(FORMATS[".png"], still, folder / f"{index:06}.png")
+        times.append(frame.time)
+        end = frame.time + frame.duration
+    if any(time - times[0] != index / RATE for index, time in enumerate([*times, end])):
+        lines = [TIMES_HEADER, *(f"{1000 * time:.3f}" for time in [*times, end]), ""]
+        (folder / TIMES).write_text("\n".join(lines))
 
 
-def _write_jpeg(video: Video, path: Path) -> None:
+def _write_jpeg(_: Format, video: Video, path: Path) -> None:
     if video.count > 1:
         raise InputError(
             f"A JPEG holds one frame, but the result has {video.count}. For a folder of frames, "
             "give an output without an extension."
         )
     for frame in video.frames():
-        picture(frame.pixels, video.aspect).save(path, quality=95)
+        extras = {"icc_profile": video.colours.profile, "exif": video.exif}
+        to_image(frame.pixels).save(path, None, quality=95, **extras)
 
 
-def _write_npy(video: Video, path: Path) -> None:
+def _write_npy(_: Format, video: Video, path: Path) -> None:
     """NumPy pads its header so that the first axis can grow, and it is written again at the end."""
     with path.open("wb") as file:
 
@@ -85,14 +136,10 @@ def _write_npy(video: Video, path: Path) -> None:
         write_header(sum(1 for frame in video.frames() if file.write(frame.pixels.tobytes())))
 
 
-WRITERS: dict[str, Callable[[Video, Path], None]] = {
-    **{suffix: functools.partial(encode, kind) for suffix, kind in CONTAINERS.items()},
-    ".jpg": _write_jpeg,
-    ".jpeg": _write_jpeg,
-    ".npy": _write_npy,
+# By a format's name. PyAV encodes the others.
+WRITERS: dict[str, Callable[[Format, Video, Path], None]] = {
+    "apng": _write_png,
+    "folder": _write_folder,
+    "jpeg": _write_jpeg,
+    "npy": _write_npy,
 }
-
-
-def _writer(path: Path) -> Callable[[Video, Path], None]:
-    what = f"The extension of {path}, unless it has none and is a folder of frames,"
-    return choose(WRITERS, path.suffix.lower(), what) if path.suffix else _write_folder

@@ -64,7 +64,7 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
     """Trains a fresh `model` in a claimed `folder`, and returns it with its EMA weights."""
     train, (step, state, rate) = model.config.train, prepare(model, key)
     fresh = loop.Progress(state, np.zeros(4))
-    progress, inherited, reached = on_first_host(lambda: _resume(model, fresh, source, folder))
+    progress, inherited, worthy = on_first_host(lambda: _resume(model, fresh, source, folder))
     model = dataclasses.replace(model, trained_on=np.union1d(model.trained_on, inherited))
 
     def averaged(progress: loop.Progress) -> Model:
@@ -72,7 +72,7 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
 
     def save(progress: loop.Progress) -> None:
         now = averaged(progress)
-        if now.step >= reached:  # After a lost checkpoint, the export may be ahead of us.
+        if now.step >= worthy:
             for name in RESULTS:
                 (folder / name).unlink(missing_ok=True)
             storage.save(now, folder / "model")
@@ -100,9 +100,13 @@ def fit(model: Model, source: Source, folder: Path, key: jax.Array) -> Model:
 def _resume(
     model: Model, fresh: loop.Progress, source: Source, folder: Path
 ) -> tuple[loop.Progress, np.ndarray, int]:
-    """Where to start, the clips that earlier training has seen, and the step last exported."""
+    """Where to start, the clips that earlier training has seen, and the first step to export.
+
+    After a lost checkpoint, the export may be ahead of us. A finished one stays to the new end.
+    """
     config, parent = model.config, workdir.exported(folder, model)
     reached = parent.step if parent else 0
+    finished = parent is not None and reached == parent.config.train.steps
     restored = checkpoints.restore(folder / "checkpoints", fresh)
     if config.train.init and not (restored and parent):
         parent = _parent(model)
@@ -119,7 +123,7 @@ def _resume(
     history.rewind(folder, step)
     if step:
         log.info("Resuming from step %d.", step)
-    return progress, (parent or model).trained_on, reached
+    return progress, (parent or model).trained_on, config.train.steps if finished else reached
 
 
 def _parent(model: Model) -> Model:

@@ -81,12 +81,13 @@ def test_the_cache_decodes_once_and_notices_a_change(tmp_path, cache):
     assert levels(second.training(0, 9)).min() >= 100
 
 
-def test_the_cache_keeps_to_its_size(tmp_path, cache):
+def test_the_cache_keeps_to_its_size(tmp_path, cache, caplog):
     for name, start in (("a", 0), ("b", 1)):
         save_levels(tmp_path / name, range(start, start + 250))
         clips = levels(footage(tmp_path / name, cache_gb=70e-6).training(0, 99))
         assert 30e3 < sum(entry.stat().st_size for entry in cache.iterdir()) <= 70e3
         assert (np.diff(clips) == 1).all() and np.ptp(clips) > 120
+    assert "% of the frames, evenly spread" in caplog.text
     with pytest.raises(tc.InputError, match="cache_gb is too small"):
         footage(tmp_path, cache_gb=1e-9)
 

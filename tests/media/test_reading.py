@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import tcvbm_jax as tc
+from tcvbm_jax.media.colours import Holds, fitted
 from tcvbm_jax.media.cuts import mark_cuts
 from tcvbm_jax.media.reading import find_videos, open_video
 from tcvbm_jax.media.video import Frame
@@ -15,7 +16,7 @@ FRAMES = scene(12)
 
 
 def read(path):
-    video = open_video(path)
+    video = fitted(open_video(path), Holds())
     frames = np.stack([frame.pixels for frame in video.frames()])
     assert frames.shape == (video.count, *video.shape)
     return frames
@@ -129,14 +130,15 @@ def test_what_is_no_video_is_named(tmp_path):
             open_video(tmp_path / name)
 
 
-def test_videos_are_found_among_strays(tmp_path):
+def test_videos_are_found_among_strays(tmp_path, caplog):
     wanted = ["a2.MP4", "a10.gif", "deep/er/b.mkv", "frames"]
     strays = [".DS_Store", "._a2.MP4", "a2.srt", "1.jpg", "2.jpg", ".trash/c.mp4", "art/logo.png"]
     for name in [*wanted[:3], "frames/1.png", "frames/2.png", *strays]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "deep" / "loop").symlink_to(tmp_path)
-    assert find_videos(tmp_path) == [tmp_path / name for name in wanted]
+    assert find_videos(tmp_path) == sorted(tmp_path / name for name in wanted)
+    assert "Passed over, as no videos: 1.jpg, 2.jpg, a2.srt, art/logo.png." in caplog.text
     with pytest.raises(tc.InputError, match="art holds no videos"):
         find_videos(tmp_path / "art")
 

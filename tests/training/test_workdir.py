@@ -1,6 +1,5 @@
 import errno
 import json
-import logging
 import os
 import shutil
 from pathlib import Path
@@ -14,13 +13,6 @@ import tcvbm_jax as tc
 from tcvbm_jax.model import storage
 from tcvbm_jax.training import checkpoints
 from tests.helpers import FIXTURES, drifting_clips, logged, snapshot, tiny, vector, weight_bytes
-
-
-@pytest.fixture
-def warnings(monkeypatch, caplog):
-    monkeypatch.setattr(logging.getLogger("tcvbm_jax"), "handlers", [])
-    monkeypatch.setattr(logging.getLogger("tcvbm_jax"), "propagate", True)
-    return caplog
 
 
 def assert_refused(config, folder, message):
@@ -53,6 +45,24 @@ def test_more_steps_extend_a_run_as_if_it_had_been_longer(tmp_path, clips_file):
     assert logged(tmp_path / "extended") == logged(tmp_path / "whole")
     scores = [(tmp_path / name / "eval.json").read_text() for name in ("extended", "whole")]
     assert scores[0] == scores[1]
+
+
+@pytest.mark.usefixtures("unoptimised")
+def test_a_finished_model_stays_until_the_longer_run_ends(
+    finished, copied, clips_file, monkeypatch
+):
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    save, scores = checkpoints.save, (copied / "eval.json").read_text()
+    monkeypatch.setattr(checkpoints, "save", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        tc.train(tiny(clips_file, train__steps=50), copied)
+    assert weight_bytes(copied) == weight_bytes(finished[1])
+    assert (copied / "eval.json").read_text() == scores
+    assert tc.train(tiny(clips_file, train__steps=40), copied).step == tc.load(copied).step == 40
+    assert json.loads((copied / "eval.json").read_text())["protocol"]["train_steps"] == 40
 
 
 @pytest.mark.parametrize(
@@ -110,7 +120,7 @@ def test_a_step_that_does_not_fit_names_the_key_that_helps(finished, tmp_path, m
 
 @pytest.mark.parametrize("damage", ["largest", "all", "flip", "removed", "everything"])
 def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(
-    finished, copied, damage, warnings
+    finished, copied, damage, caplog
 ):
     root = copied / "checkpoints" / ("" if damage == "everything" else "30")
     files = sorted((x for x in root.rglob("*") if x.is_file()), key=lambda x: -x.stat().st_size)
@@ -121,8 +131,8 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(
         if damage == "removed":
             path.unlink()
     tc.train(finished[0], copied)
-    assert "30 is damaged" in warnings.text
-    assert ("20 is damaged" in warnings.text) == (damage == "everything")
+    assert "30 is damaged" in caplog.text
+    assert ("20 is damaged" in caplog.text) == (damage == "everything")
     assert weight_bytes(copied) == weight_bytes(finished[1])
     assert logged(copied) == logged(finished[1])
 
@@ -181,7 +191,7 @@ def test_fine_tuning_another_network_names_the_flags(finished, tmp_path, clips_f
 
 @pytest.mark.parametrize("name", ["video_unet", "paper_unet", "upscaler", "flow"])
 @pytest.mark.usefixtures("unoptimised")
-def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, warnings):
+def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, caplog):
     """Released runs are in these folders. Never write them again."""
     monkeypatch.chdir(shutil.copytree(FIXTURES / "format1", tmp_path / "copy"))
     model, wanted = tc.load(name), np.load(f"{name}.npz")
@@ -189,5 +199,5 @@ def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, warnin
     np.testing.assert_allclose(made, wanted["made"], atol=1e-3)
     model.config.train.steps += 2
     moved = vector(tc.train(model.config, name).params) - vector(model.params)
-    assert "damaged" not in warnings.text
+    assert "damaged" not in caplog.text
     assert np.linalg.norm(moved - wanted["moved"]) < 0.02 * np.linalg.norm(wanted["moved"])
