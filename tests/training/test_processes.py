@@ -159,7 +159,7 @@ def test_two_hosts_train_the_same_model_stop_together_and_fail_together(
     wait_for_a_new_step(hosts[0], folder)
     hosts[1].terminate()
     outputs = [finish(process, 128 + signal.SIGTERM) for process in hosts]
-    assert f"Saved step {tc.load(folder).step}." in outputs[0]
+    assert f"Saved step {max(int(x.name) for x in folder.glob('checkpoints/*'))}." in outputs[0]
     assert not (tmp_path / "unused").exists()
 
 
