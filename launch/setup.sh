@@ -22,5 +22,5 @@ fi
 
 stamp=".venv/installed-${1:-base}"
 cmp -s pyproject.toml "$stamp" && exit
-.venv/bin/python -m pip install --quiet --editable ".${1:+[$1]}"
+.venv/bin/python -m pip install --quiet --no-compile --editable ".${1:+[$1]}"
 cp pyproject.toml "$stamp"

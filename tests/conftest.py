@@ -23,6 +23,8 @@ def private_cache(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     runtime.cache_compilations()
+    runtime.keep_freed_memory()
+    runtime.collect_garbage_seldom()
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def local(options, *flags):
 def test_the_pinned_python_is_used_where_there_is_one_and_replaces_another(machine):
     options = machine({"python3": python("3.15")})
     assert local(options) == [
-        "3.15 -m pip install --quiet --editable .",
+        "3.15 -m pip install --quiet --no-compile --editable .",
         "3.15 -m tcvbm_jax.main --config=configs/i2v.py",
     ]
     assert local(options, "--config=vsr") == ["3.15 -m tcvbm_jax.main --config=vsr"]

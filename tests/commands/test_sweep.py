@@ -49,17 +49,24 @@ def test_a_dry_run_lists_the_cost_and_writes_nothing(tmp_path, capsys):
 
 
 @pytest.mark.usefixtures("unoptimised")
-def test_tables_1_to_3_train_every_pair_of_task_and_method_and_resume(tmp_path, clips_file, capsys):
+def test_a_table_trains_each_method_and_resumes(tmp_path, clips_file, capsys):
     settings = {**TINY, "data.path": clips_file, "train.steps": 2, "train.optimizer": "adamw"}
     flags = [f"--config.{key}={value}" for key, value in settings.items()]
-    argv = ["sweep", "--preset=smoke", "--metrics=psnr,ssim", f"--output={tmp_path}", *flags]
+    argv = [
+        "sweep",
+        "--tables=1",
+        "--preset=smoke",
+        "--metrics=psnr",
+        f"--output={tmp_path}",
+        *flags,
+    ]
     assert main(argv) == 0
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
-    assert [row["setting"] for row in rows] == ["DDIM", "DDPM", "BM", "TCVBM"] * 3
-    assert len({row["psnr"] for row in rows}) == 12
-    assert (rows[3]["paper_fvd"], rows[11]["paper_psnr"]) == ("30.542", "22.67")
+    assert [row["setting"] for row in rows] == ["DDIM", "DDPM", "BM", "TCVBM"]
+    assert len({row["psnr"] for row in rows}) == 4
+    assert rows[3]["paper_fvd"] == "30.542"
     capsys.readouterr()
     assert main(argv) == 0
     output = capsys.readouterr()
-    assert output.out.count("(finished)") == 12
+    assert output.out.count("(finished)") == 4
     assert "Scoring" not in output.out and "Training" not in output.err

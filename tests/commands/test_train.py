@@ -65,6 +65,7 @@ def test_super_resolution_learns_to_beat_bicubic(tmp_path):
     assert found["psnr_pooled"] > found["baselines"]["bicubic"]["psnr_pooled"] + 2
 
 
+@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("precondition", [True, False])
 def test_training_and_sampling_stay_finite_at_alpha_and_epsilon_10(
     tmp_path, clips_file, precondition

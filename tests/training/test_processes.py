@@ -33,7 +33,7 @@ def wait_for(process, condition):
     while not condition():
         assert process.poll() is None, process.stdout.read()
         assert time.time() < deadline
-        time.sleep(0.002)
+        time.sleep(0.01)
 
 
 def wait_for_a_new_step(process, folder):
