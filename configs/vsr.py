@@ -82,8 +82,8 @@ FUSION: ByPreset = {
         "train.end_share": 0.0,
         "sample.steps": 4,
         "sample.sampler": "implicit",
-        "sample.level_high": 5.0,
-        "sample.level_low": 1.0,
+        "sample.level_high": 10.0,
+        "sample.level_low": 0.6,
         "eval.clips": 8,
     },
     "smoke": {
@@ -94,7 +94,7 @@ FUSION: ByPreset = {
         "network.blocks": (1, 1),
     },
     "fine-tuning": {"train.learning_rate": 3e-4},
-    "quick": {"train.steps": 1200, "train.checkpoint_every": 400},
+    "quick": {"train.steps": 800, "train.checkpoint_every": 400},
     "full": {"pool.clips": 256, "pool.uses": 256, "train.batch_size": 32},
 }
 

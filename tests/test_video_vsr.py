@@ -84,4 +84,4 @@ def test_the_readmes_first_command_needs_no_model(tmp_path, monkeypatch):
     flags = re.search(r"tcvbm (generate --input.*)", (ROOT / "README.md").read_text())[1]
     assert main(flags.replace("--output=", f"--output={tmp_path}/").split()) == 0
     with av.open(next(tmp_path.iterdir())) as made, av.open("docs/clips/real.mp4") as given:
-        assert made.streams.video[0].width == 4 * given.streams.video[0].width
+        assert made.streams[0].cctx.width == 4 * given.streams[0].cctx.width

@@ -16,6 +16,7 @@ from jax import Array
 
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling, Score, Stream
 from tcvbm_jax.motion.alignment import CHANNELS, Alignment, align
+from tcvbm_jax.motion.images import blur_again
 from tcvbm_jax.motion.tracks import follow
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
 from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
@@ -26,6 +27,7 @@ from tcvbm_jax.support import pixels
 from tcvbm_jax.support.devices import map_frames
 
 GRAIN = 0.02  # Detail that is fainter than this is mostly the camera's noise, and fades out.
+CONTRAST = 8  # Detail is at most this many times as strong as the fine texture of the draft.
 LARGE = 64**2  # Given frames with more pixels go through the networks one at a time.
 
 
@@ -134,7 +136,8 @@ class FusedPredictor(Predictor):
 
         arguments = (problem.process, predict_x0, problem.x_end, times, None, sampling.sampler)
         detail = problem.lanes.to_frames(bases, sample(keys, *arguments, noise))
-        size = problem.deviation / (1 + (GRAIN / problem.deviation) ** 4)
+        size = jnp.minimum(problem.deviation, CONTRAST * map_frames(_texture, problem.draft))
+        size /= 1 + (GRAIN / size) ** 4
         return jnp.clip(problem.draft + size * detail, -1, 1)
 
     def _lanes(self, seen: Alignment) -> Lanes:
@@ -162,6 +165,11 @@ class FusedPredictor(Predictor):
 
 def _brightness(frames: Array) -> Array:
     return pixels.to_channels(frames, 1) if frames.shape[-1] == 3 else frames.mean(-1)[..., None]
+
+
+def _texture(frames: Array) -> Array:
+    grey = _brightness(frames)
+    return jnp.sqrt(blur_again((grey - blur_again(grey, 3)) ** 2, 3) + 1e-8)
 
 
 def _by_frame(function: Callable[..., Any], *clips: Array) -> Any:
