@@ -25,7 +25,7 @@ FOOTAGE: ByPreset = {
         "task.start": "crossfade",
         "data.frames": 3,
         "data.augment": True,
-        "network.name": "flow",
+        "network.name": "blend",
         "network.deviation": 0.06,
         "train.loss": "log",
         "train.level_median": 0.06,
@@ -37,6 +37,35 @@ FOOTAGE: ByPreset = {
     },
     "quick": {"data.crop": 96, "train.steps": 2000},
     "full": {"data.crop": 256},
+}
+
+# Its bridge runs on detail of unit size.
+BLEND: ByPreset = {
+    "all": {
+        "task.degrade": True,
+        "prior.matrix": "free",
+        "prior.alpha": 30.0,
+        "prior.tracks": True,
+        "data.crop": 240,
+        "data.recolour": 0.15,
+        "data.photo_share": 0.35,
+        "pool.clips": 48,
+        "pool.uses": 24,
+        "pool.crop": 96,
+        "network.widths": (32, 16),
+        "network.blocks": (2, 1),
+        "train.loss": "absolute",
+        "train.batch_size": 8,
+        "train.level_median": 2.0,
+        "train.end_share": 0.0,
+        "sample.sampler": "implicit",
+        "sample.level_high": 3.0,
+        "sample.level_low": 0.6,
+    },
+    "smoke": {"data.crop": 64, "pool.clips": 4, "pool.crop": 32, "network.widths": (8, 8)},
+    "fine-tuning": {"train.learning_rate": 3e-4},
+    "quick": {"train.steps": 1000, "train.checkpoint_every": 500},
+    "full": {"pool.clips": 256, "pool.uses": 64, "train.batch_size": 32},
 }
 
 FLOW: ByPreset = {
@@ -69,4 +98,5 @@ LAYERED: ByPreset = {
 def get_config(preset: str = "") -> ConfigDict:
     """The config for `smoke`, `quick`, `full` or `paper`."""
     recipes = {"digits": DIGITS, "footage": FOOTAGE}
-    return make_config(preset, TASK, PRESETS, recipes, networks={"layered": LAYERED, "flow": FLOW})
+    networks = {"layered": LAYERED, "blend": BLEND, "flow": FLOW}
+    return make_config(preset, TASK, PRESETS, recipes, networks)

@@ -10,6 +10,17 @@ from typing import Any
 from tcvbm_jax.support.errors import InputError
 
 OVERRIDE = "--config."
+MODEL = "a run or model folder, or a name such as mnist-i2v"
+GENERATING = """\
+  tcvbm generate --input=old.mp4 --output=new.mp4 --scale=2 --fps=60
+  tcvbm generate --input=old.mp4 --output=slow.mp4 --slow=4 --start=1:20 --end=1:25
+  tcvbm generate --input=old.mp4 --output=preview.mp4 --size=1080p --end=2 --compare
+  tcvbm generate --input=videos --output=smooth --fps=60 --codec=hevc --crf=22
+"""
+TRAINING = """\
+  tcvbm --config=configs/i2v.py
+  tcvbm --config=configs/interp.py --config.data.path=videos --workdir=runs/smooth
+"""
 
 
 class Once(argparse.Action):
@@ -33,7 +44,9 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tcvbm",
         allow_abbrev=False,
-        description="Time-Correlated Video Bridge Matching. With --config: trains or resumes, "
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=f"examples:\n{GENERATING.splitlines()[0]}\n{TRAINING}",
+        description="Time-Correlated Video Bridge Matching. With --config: trains or resumes,\n"
         "scores the model and draws samples. --config.KEY=VALUE overrides a key.",
     )
     parser.register("action", None, Once)
@@ -53,8 +66,6 @@ def make_parser() -> argparse.ArgumentParser:
 
     def sampling_command(name: str, purpose: str) -> argparse.ArgumentParser:
         sub = command(name, purpose)
-        sub.add_argument("--model", required=name == "evaluate",
-                         help="a run or model folder, or a name such as mnist-i2v")  # fmt: skip
         sub.add_argument("--detail", type=float, help="from 0, the mean, to 1, a full sample")
         sub.add_argument("--steps", type=int, help="sampling steps")
         sub.add_argument("--sampler", help="ancestral, implicit[:ETA] or multistep[:ETA]")
@@ -62,22 +73,29 @@ def make_parser() -> argparse.ArgumentParser:
         return sub
 
     sub = sampling_command("generate", "Upscale, interpolate or animate a file.")
+    sub.formatter_class, sub.epilog = parser.formatter_class, f"examples:\n{GENERATING}"
+    sub.add_argument("--model", action="append", help=f"{MODEL}; once for each task, if at all")
     sub.add_argument("--input", type=Path, action="append", required=True, metavar="PATH",
-                     help="a video, an image or a folder of frames; or two images")  # fmt: skip
+                     help="a video, an image or a folder; or two images")  # fmt: skip
     sub.add_argument("--output", type=Path, required=True, metavar="PATH",
-                     help="such as out.mp4; without an extension, a folder of frames")  # fmt: skip
-    sub.add_argument("--scale", type=float, help="enlarges from 1 to 4 times; needs no --model")
+                     help="such as out.mp4; without an extension, a folder")  # fmt: skip
+    sub.add_argument("--scale", type=float, help="enlarges from 1 to 4 times")
     sub.add_argument("--size", help="or enlarges to a size, such as 1920x1080 or 1080p")
-    sub.add_argument("--factor", type=int, help="multiplies the frame rate (default: 2)")
-    sub.add_argument("--slow", type=float, help="slow motion: so many times as long")
+    sub.add_argument("--fps", help="a new frame rate, such as 60 or 30000/1001")
+    sub.add_argument("--factor", help="or a multiple of the old one, such as 2 or 2.5")
+    sub.add_argument("--slow", help="slow motion: so many times as long")
     sub.add_argument("--start", metavar="TIME", help="of the part to take, such as 83 or 1:23")
     sub.add_argument("--end", metavar="TIME", help="of that part")
     sub.add_argument("--frames", type=int, help="the length of a clip made from images")
     sub.add_argument("--samples", type=int, default=1, help="how many results to draw")
     sub.add_argument("--tile", type=int, help="the side of a tile; smaller needs less memory")
+    sub.add_argument("--crf", type=int, help="the encoder's quality, from 1, the best, to 51")
+    sub.add_argument("--codec", help="h264, hevc, vp9, av1, prores, ffv1 or mpeg4")
+    sub.add_argument("--compare", action="store_true", help="before and after, side by side")
     sub.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
     sub = sampling_command("evaluate", "Score a model on clips that it has not trained on.")
+    sub.add_argument("--model", required=True, help=MODEL)
     sub.add_argument("--data", help="videos, an array or tfds:moving_mnist (default: its own)")
     sub.add_argument("--layout", help="the order of the file's axes, such as TNHW")
     sub.add_argument("--clips", type=int, help="default: 500 with --data, else eval.clips")

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
+from tcvbm_jax.data.source import NO_CLIPS
 from tcvbm_jax.evaluation.metrics import weights
+from tcvbm_jax.model.assembly import make_predictor, param_shapes
 from tcvbm_jax.training import history
 
 ROOT = Path(__file__).parent.parent
@@ -31,6 +33,16 @@ def tiny(path, task="interp", **overrides):
     """Overrides spell the dot as two underscores."""
     settings = {key.replace("__", "."): value for key, value in overrides.items()}
     return tc.get_config(f"{task}:smoke", {**TINY, "data.path": str(path), **settings})
+
+
+def model_for(task, channels=3, spread=0.0, **overrides):
+    """A model of the footage recipe. With no `spread` its weights are 0, so it adds nothing."""
+    config = tiny("", task, recipe="footage", network__dtype="float32", **overrides)
+    rng = np.random.default_rng(0)
+    predictor = make_predictor(config)
+    shapes = param_shapes(predictor, channels)
+    params = jax.tree.map(lambda x: np.float32(rng.normal(0, spread, x.shape)), shapes)
+    return tc.Model(config, predictor, params, channels, 0, NO_CLIPS)
 
 
 def tiny_flags(path, folder, **overrides):

@@ -45,7 +45,7 @@ def test_evaluate_repeats_the_runs_scores_and_skips_trained_clips(finished, clip
         (["--config=configs/i2v.py:fast"], "smoke, quick, full, paper"),
         (["--config=configs/i2v.py", "--config.data.path=gone.npy"], "gone.npy does not exist"),
         (["--config=configs/i2v.py", "--config.prior.matrix=gone.npy"], "gone.npy does not exist"),
-        (["generate", "--input=a.mp4", "--output=b.mp4"], "Give --scale or --size"),
+        (["generate", "--input=a.mp4", "--output=b.mp4"], "Give --scale, --size, --fps"),
         (["evaluate", "--model=gone"], "gone does not exist"),
         (["compare", "gone", "--output=out"], "does not exist"),
         (["sweep", "--tables=14"], "1 to 13"),
@@ -63,7 +63,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(argv, message, capsys, tmp_p
 @pytest.mark.parametrize(
     "argv",
     [
-        ["generate", "--model=a", "--input=x", "--output=y", "--model=b"],
+        ["generate", "--size=a", "--input=x", "--output=y", "--size=b"],
         ["--config=a", "--config", "b"],
         ["--config=i2v", "--config.data.path=a", "--config.data.path=b"],
     ],

@@ -1,26 +1,17 @@
 """From files to a finished file: what `tcvbm generate` does."""
 
-import dataclasses
 import logging
-import math
 import os
-import re
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
-import numpy as np
-from tqdm import tqdm
 
+from tcvbm_jax.inference.batches import run_all, videos_in
+from tcvbm_jax.inference.job import Job
 from tcvbm_jax.inference.painter import Painter
-from tcvbm_jax.inference.streams import STREAMS, Request
-from tcvbm_jax.media.colours import Holds, fitted
-from tcvbm_jax.media.formats import format_of
-from tcvbm_jax.media.reading import open_video
-from tcvbm_jax.media.timeline import Part
-from tcvbm_jax.media.video import Frame, Video, recast
-from tcvbm_jax.media.writing import check_output, write_video
+from tcvbm_jax.inference.request import Request, check_ranges, part_of, ratio
+from tcvbm_jax.media.formats import Encoder
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.model.storage import load
 from tcvbm_jax.support.errors import InputError
@@ -28,28 +19,22 @@ from tcvbm_jax.support.errors import InputError
 log = logging.getLogger(__name__)
 
 type File = str | os.PathLike[str]
+type Models = Model | File | Sequence[Model | File] | None
 
-UPSCALER = "video-vsr"
-RANGES = {
-    "factor": (2, 64),
-    "frames": (2, 100_000),
-    "samples": (1, 1000),
-    "seed": (0, 2**32 - 1),
-    "slow": (1, 64),
-    "tile": (64, 8192),
-}
+UPSCALER, INTERPOLATOR = "video-vsr", "video-interp"
 
 
 def generate(
-    model: Model | File | None,
+    model: Models,
     inputs: File | Sequence[File],
     output: File,
     *,
     scale: float | None = None,
     size: str | None = None,
     detail: float | None = None,
-    factor: int | None = None,
-    slow: float | None = None,
+    fps: float | str | None = None,
+    factor: float | str | None = None,
+    slow: float | str | None = None,
     start: float | str | None = None,
     end: float | str | None = None,
     frames: int | None = None,
@@ -58,19 +43,25 @@ def generate(
     sampler: str | None = None,
     seed: int = 0,
     tile: int | None = None,
+    crf: int | None = None,
+    codec: str | None = None,
+    compare: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
     """Applies a model to a file of any length and size, and returns the paths that it wrote.
 
     Args:
-        model: A model, or what `tc.load` takes. Its task says what is done. With None, `scale`
-            or `size` picks video-vsr.
-        inputs: A video, an image or a folder of frames; or two images to fill in between.
-        output: Its extension picks the format. Without one, it is a folder of PNG frames.
+        model: A model, or what `tc.load` takes, or a list with one for each task. What the
+            options need beyond that, video-vsr and video-interp do, so it may be None.
+        inputs: A video, an image or a folder of frames; two images to fill in between; or a
+            folder of videos.
+        output: Its extension picks the format. Without one, it is a folder: of PNG frames, or
+            of videos if the input is one.
         scale: Super-resolution enlarges this many times: from 1 up to the model's own factor.
         size: Or it fits the picture within "1920x1080", or to a shorter side such as "1080p".
         detail: From 0, the mean, to 1, a full sample.
-        factor: Interpolation multiplies the frame rate by this.
+        fps: Interpolation gives this frame rate, such as 60 or "30000/1001".
+        factor: Or it multiplies the frame rate by this.
         slow: Interpolation makes the video this many times as long, with its sound.
         start: Where the part that is wanted starts, in seconds or as "1:23".
         end: Where it ends.
@@ -80,79 +71,59 @@ def generate(
         sampler: As in `tc.sample`.
         seed: Of the sampling noise.
         tile: The side of the tiles, in pixels of the output, if not what suits the device.
+        crf: The encoder's quality, from 1, the best, to 51.
+        codec: h264, hevc, vp9, av1, prores, ffv1 or mpeg4, if not what suits the video.
+        compare: Whether the input is shown to the left of the result.
         overwrite: Whether an existing output may be replaced.
     """
-    numbers = dict(factor=factor, frames=frames, samples=samples, seed=seed, slow=slow, tile=tile)  # noqa: C408
-    for name, (low, high) in RANGES.items():
-        if (value := numbers[name]) is not None and not low <= value <= high:
-            raise InputError(f"--{name} must be from {low} to {high}, but is {value}.")
-    model = _chosen(model, scale is not None or size is not None)
+    check_ranges(frames=frames, samples=samples, seed=seed, tile=tile)
+    if fps is not None and factor is not None:
+        raise InputError("Give --fps or --factor, not both.")
+    pace = ratio("fps", fps), ratio("factor", factor), ratio("slow", slow)
+    request, part = Request(scale, size, *pace, frames), part_of(start, end)
     files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     sources, path = [Path(file).expanduser() for file in files], Path(output).expanduser()
-    if slow is not None and (model.task.stream != "between" or len(sources) != 1):
-        raise InputError("--slow needs one video, and a --model for interpolation.")
-    part = _part(start, end)
-    videos = [_prepared(open_video(source, part), model, path) for source in sources]
-    paths = (
-        [path.parent / f"{path.stem}-{i + 1}{path.suffix}" for i in range(samples)]
-        if samples > 1
-        else [path]
-    )
-    painter = Painter(model, jax.random.key(seed), model.sampling(steps, sampler, detail), tile)
-    stream, pace = STREAMS[model.task.stream], Fraction(slow or 1).limit_denominator(100)
-    request = Request(videos, factor, frames, scale, size, pace)
-    stream(painter, request)  # It makes no frame yet, but refuses what cannot be done.
-    for target in paths:
-        check_output(target, overwrite, sources)
-    if samples > 1 and painter.sampling.is_mean:
+    painters = {
+        stream: Painter(x, jax.random.key(seed), x.sampling(steps, sampler, detail), tile)
+        for stream, x in _chosen(model, request, len(sources)).items()
+    }
+    if samples > 1 and all(painter.sampling.is_mean for painter in painters.values()):
         log.warning("One step, or no detail, gives the mean, so the samples will be alike.")
-    for index, target in enumerate(paths):
-        video = stream(painter.folded(index), request)
-        with tqdm(desc=target.name, total=video.count, unit="frame", delay=0.5) as bar:
-            write_video(_counted(video, bar), target, overwrite)
-    return paths
+
+    def job(sources: list[Path], path: Path, index: int) -> Job:
+        numbered = path.parent / f"{path.stem}-{index + 1}{path.suffix}"
+        folded = {stream: painter.folded(index) for stream, painter in painters.items()}
+        target = numbered if samples > 1 else path
+        return Job(folded, request, part, Encoder(codec, crf), compare, sources, target)
+
+    many = videos_in(sources[0], path) if len(sources) == 1 else {}
+    pairs = [([source], target) for source, target in many.items()] or [(sources, path)]
+    jobs = [job(*pair, index) for pair in pairs for index in range(samples)]
+    run_all(jobs, path, overwrite, tolerant=bool(many))
+    return [job.target for job in jobs]
 
 
-def _chosen(model: Model | File | None, resizing: bool) -> Model:
-    if model is None and not resizing:
-        raise InputError("Give --scale or --size to upscale, or a --model for any other job.")
-    model = model if isinstance(model, Model) else load(UPSCALER if model is None else model)
-    if resizing and model.task.stream != "windows":
-        raise InputError(f"A model for {model.config.task.name} takes no --scale or --size.")
-    return model
-
-
-def _part(start: float | str | None, end: float | str | None) -> Part:
-    def seconds(name: str, value: float | str) -> Fraction:
-        text = value if isinstance(value, str) else f"{value:f}"
-        if not re.fullmatch(r"(\d{1,9}:){,2}(\d{1,9}\.?\d*|\.\d+)", text):
-            raise InputError(f"--{name} must be seconds, or a time such as 1:23, but is {value}.")
-        return sum((Fraction(x) * 60**i for i, x in enumerate(text.split(":")[::-1])), Fraction())
-
-    part = Part(seconds("start", start or 0), math.inf if end is None else seconds("end", end))
-    if part.end <= part.start:
-        raise InputError("--end must be later than --start.")
-    return part
-
-
-def _prepared(video: Video, model: Model, output: Path) -> Video:
-    """The model sees the picture as it will be shown. A new scene has no known transparency."""
-    codecs = format_of(output).codecs
-    holds = Holds(*map(any, zip(*(codec.holds for codec in codecs), strict=True)))
-
-    def checked(pixels: np.ndarray) -> np.ndarray:
-        model.check_picture(recast(pixels, min(pixels.shape[2], 3), False))
-        return pixels
-
-    video = fitted(video, holds._replace(alpha=holds.alpha and model.task.stream != "onward"))
-    return video.mapped(checked)
-
-
-def _counted(video: Video, bar: tqdm) -> Video:
-    def frames() -> Iterator[Frame]:
-        for frame in video.frames():
-            yield frame
-            bar.update()
-        bar.total = bar.n
-
-    return dataclasses.replace(video, frames=frames)
+def _chosen(given: Models, request: Request, inputs: int) -> dict[str, Model]:
+    """The models of a job, by their task's `stream`."""
+    names = [given] if isinstance(given, Model | str | os.PathLike) else list(given or ())
+    loaded = [name if isinstance(name, Model) else load(name) for name in names]
+    models = {model.task.stream: model for model in loaded}
+    if len(models) < len(loaded) or ("onward" in models and len(models) > 1):
+        raise InputError("Give one --model, or one that upscales and one that interpolates.")
+    if "onward" in models:
+        if request.resizes:
+            raise InputError("Image-to-video takes no --scale or --size.")
+        return models
+    retimes = request.fps or request.slow or (not models and (request.factor or inputs == 2))
+    if retimes and "between" not in models:
+        models["between"] = load(INTERPOLATOR)
+    if request.resizes and "windows" not in models:
+        models["windows"] = load(UPSCALER)
+    if not models:
+        raise InputError("Give --scale, --size, --fps, --factor or --slow, or a --model.")
+    if "between" not in models and request.factor not in (None, models["windows"].task.enlargement):
+        raise InputError(
+            "This model keeps the number of frames. For another size, give --scale. For --factor, "
+            f"add --model={INTERPOLATOR}."
+        )
+    return models

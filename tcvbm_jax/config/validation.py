@@ -24,7 +24,7 @@ CHOICES: dict[str, Iterable[str]] = {
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
     "train.only": ("", "drafter", "denoiser"),
-    "train.loss": ("squared", "log"),
+    "train.loss": ("squared", "log", "absolute"),
     "train.times": ("levels", "uniform"),
     "sample.times": ("levels", "uniform"),
 }
@@ -85,13 +85,13 @@ def validate(config: ConfigDict) -> None:
         raise InputError("network.widths and network.blocks must be of the same length.")
     if config.sample.level_high < config.sample.level_low:
         raise InputError("sample.level_high must be at least sample.level_low.")
-    if config.pool.clips and config.task.name != "vsr":
-        raise InputError("pool.clips is for the task vsr alone. Set it to 0.")
     if config.data.photos and not is_footage(config.data.path):
         raise InputError("data.photos needs videos in data.path too, for validation.")
     network, name = NETWORKS.get(config.network.name), f"network.name={config.network.name}"
     if config.prior.tracks and not (network and network.tracks):
         raise InputError(f"{name} cannot follow tracks. Set prior.tracks=False.")
+    if config.pool.clips and config.task.name != "vsr" and not (network and network.tracks):
+        raise InputError(f"{name} cannot learn from patches. Set pool.clips=0.")
     if config.train.only and not (network and network.drafts):
         raise InputError(f"{name} has no drafter, so it takes no train.only.")
     if network is None:

@@ -15,9 +15,10 @@ from tcvbm_jax.media.images import STILLS, read_picture
 from tcvbm_jax.media.video import to_image
 from tcvbm_jax.support.errors import InputError
 
-SPEEDS = (0.3, 8.0)  # Pixels a frame.
+SLOWEST, FARTHEST = 0.3, 128  # Pixels a frame, and pixels in a clip.
 TURN = 0.004  # Radians a frame, and the share by which the size changes.
 STILL, LAYERED = 0.1, 0.5  # The shares of clips with no motion, and with a second layer in front.
+THIN, FIXED = 0.3, 0.1  # Of those layers: lines such as poles, and those that stand like a logo.
 MAX_ZOOM = 2.5  # The most that a photograph is reduced, unless it is larger than LARGEST.
 LARGEST = 1024
 FINER = 2  # Frames are drawn from a copy this many times as large, so that each is as sharp.
@@ -66,6 +67,7 @@ class WithPhotos(Source):
         if rng.random() < LAYERED:
             front = self._region(rng)
             front.putalpha(_blobs(front.size, rng))
+            pace *= rng.random() >= FIXED
             for frame, layer in zip(frames, self._moving(front, pace, rng), strict=True):
                 frame.paste(layer, mask=layer)
         mode = "RGB" if self.shape[3] == 3 else "L"
@@ -91,7 +93,7 @@ class WithPhotos(Source):
     ) -> list[Image.Image]:
         """Frames that pan, shake, turn and zoom over the middle of `image`."""
         count, side = self.shape[:2]
-        speed = pace * SPEEDS[0] * (SPEEDS[1] / SPEEDS[0]) ** rng.random()
+        speed = pace * SLOWEST * (FARTHEST / count / SLOWEST) ** rng.random()
         velocity = speed * np.exp(2j * np.pi * rng.random())
         jolts = speed * rng.random() / 3 * (rng.normal(size=(count, 2)) @ [1, 1j])
         places = np.cumsum(velocity + jolts)
@@ -109,7 +111,9 @@ class WithPhotos(Source):
 
 
 def _blobs(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
-    """A mask of a few rounded shapes with sharp edges."""
+    """A mask of a few rounded shapes, or of their outlines, with sharp edges."""
     coarse = Image.fromarray(rng.normal(-0.4, 1, (rng.integers(3, 9),) * 2).astype(np.float32))
     field = np.asarray(coarse.resize(size, Image.Resampling.BICUBIC))
+    if rng.random() < THIN:
+        field = rng.uniform(0.03, 0.15) - abs(field)
     return Image.fromarray(np.clip(128 + 8000 * field, 0, 255).astype(np.uint8))

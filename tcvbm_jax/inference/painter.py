@@ -7,12 +7,19 @@ import numpy as np
 from jax import Array
 
 from tcvbm_jax.inference.pieces import Tiling, tiled
-from tcvbm_jax.media.video import resized
+from tcvbm_jax.media.video import Video, resized
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.model.predictors.direct import Sampling
+from tcvbm_jax.support.errors import InputError
 
 ACCELERATOR = 4  # It takes tiles of this many times as many pixels as a CPU.
-OVERLAP = 64  # In pixels of the output.
+CLIP_BYTES = 1e9  # The most that the frames made from one pair or one image may take,
+CLIP_FRAMES = 256  # and how many there may be.
+
+
+def most_frames(frame_bytes: int) -> int:
+    """Of one clip."""
+    return min(CLIP_FRAMES, int(CLIP_BYTES / frame_bytes))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,24 +39,40 @@ class Painter:
         """The same, for clips of another length."""
         return dataclasses.replace(self, model=self.model.with_frames(frames))
 
-    def paint(self, given: np.ndarray, start: int, wanted: int | None = None) -> np.ndarray:
+    def for_clips(self, frames: int, video: Video) -> Painter:
+        """`with_frames`, if so many frames of `video` fit in memory."""
+        if frames > (most := most_frames(video.frame_bytes)):
+            raise InputError(
+                f"At the size of {video.path}, the limit is {most} frames at a time, not {frames}."
+            )
+        return self.with_frames(frames)
+
+    def paint(
+        self,
+        given: np.ndarray,
+        start: int,
+        wanted: int | None = None,
+        places: np.ndarray | None = None,
+    ) -> np.ndarray:
         """The generated frames for `given`, [K, H, W, C], in its type. The first is frame `start`.
 
         Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
         """
         task, (steps, sampler, _, detail) = self.model.task, self.sampling
-        budget = self.model.predictor.tile_pixels
-        budget *= 1 if jax.default_backend() == "cpu" else ACCELERATOR
-        area, scale = self.tile**2 if self.tile else budget // task.frames, task.enlargement
-        overlap, wanted = min(OVERLAP, int(area**0.5) // 3), wanted or scale
+        predictor, scale = self.model.predictor, task.enlargement
+        budget = 1 if jax.default_backend() == "cpu" else ACCELERATOR
+        area = self.tile**2 if self.tile else int(predictor.tile_area(budget))
+        overlap, wanted = min(predictor.tile_overlap, int(area**0.5) // 3), wanted or scale
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
             sides = (wanted * tile.shape[1], wanted * tile.shape[2])
             white = np.iinfo(tile.dtype).max
             clip = tile[None] if white == 255 else tile[None] / np.float32(white)
-            made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail)
-            frames = np.rint(made[0, task.generated] * white).astype(tile.dtype)
+            made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
+            frames = np.rint(made[0, task.lead : made.shape[1] - task.trail] * white).astype(
+                tile.dtype
+            )
             return np.stack([resized(frame, sides) for frame in frames])
 
         tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted)

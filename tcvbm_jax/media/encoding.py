@@ -1,6 +1,7 @@
 """Encodes frames into containers through PyAV, as they come."""
 
 import contextlib
+import itertools
 import logging
 import warnings
 from collections.abc import Iterator
@@ -10,10 +11,12 @@ from typing import Any
 
 import av
 import numpy as np
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from tcvbm_jax.media.ffmpeg import EXACT_COLOURS, LEFT
+from tcvbm_jax.media.ffmpeg import EXACT_COLOURS, LEFT, fraction
 from tcvbm_jax.media.formats import AV1, GIF, HEVC, MPEG4, Codec, Format
+from tcvbm_jax.media.journal import Journal
 from tcvbm_jax.media.tracks import add_tracks, time_of
 from tcvbm_jax.media.video import PACKED, Colours, Frame, Video, recast, to_image, usual_matrix
 
@@ -22,8 +25,11 @@ log = logging.getLogger(__name__)
 GIF_TICK = Fraction(1, 100)
 
 
-def encode(kind: Format, video: Video, path: Path) -> None:
-    """Writes the frames of `video`, which `kind` can hold, and the tracks that go with them."""
+def encode(kind: Format, video: Video, path: Path, journal: Journal | None = None) -> None:
+    """Writes the frames of `video`, which `kind` can hold, and the tracks that go with them.
+
+    With a `journal`, they follow the frames that it holds, and join those before any is written.
+    """
     codec = kind.codec(video)
     tick = (1 / video.rate).limit_denominator(2**16 - 1) if codec is MPEG4 else video.tick
     frames, tick = (_gif_frames(video), GIF_TICK) if codec is GIF else (video.frames(), tick)
@@ -39,29 +45,60 @@ def encode(kind: Format, video: Video, path: Path) -> None:
         timeline = video.timeline if kind.sound else None
         others = add_tracks(output, stream, kind, timeline, held) if timeline else iter(())
         output.start_encoding()
-        waiting, reformatter = next(others, None), VideoReformatter()
-        last = -1
-        lengths: dict[int, int] = {}
+        waiting = next(others, None)
+        last = journal.last[0] if journal and journal.last else -1
+        packets = _packets(stream, kind, codec, frames, colours, last)
+        if journal:
+            journal.extend(map(_to_record, packets))
+            packets = (_from_record(stream, tick, *record) for record in journal)
+        for packet in packets:
+            time = time_of(packet)
+            output.mux(packet)
+            while waiting is not None and time_of(waiting) <= time:
+                output.mux(waiting)
+                waiting = next(others, None)
+        while waiting is not None:
+            output.mux(waiting)
+            waiting = next(others, None)
 
-        def mux(packets: list[Any]) -> None:
-            for packet in packets:
-                packet.duration = lengths.pop(packet.pts, 1)
-                output.mux(packet)
 
-        for frame in frames:
+def _packets(
+    stream: Any, kind: Format, codec: Codec, frames: Iterator[Frame], colours: Colours, last: int
+) -> Iterator[Any]:
+    """One a frame, in the order of showing, so that those up to any point make a whole video."""
+    tick, reformatter, lengths = (
+        fraction(stream.cctx.time_base),
+        VideoReformatter(),
+        dict[int, int](),
+    )
+    for frame in itertools.chain(frames, [None]):
+        coded = None
+        if frame is not None:
             coded = _convert(reformatter, frame.pixels, codec, colours)
             # An AVI cannot start late, so its first frame is held from the start of the sound.
             last = 0 if last < 0 and kind.name == "avi" else max(last + 1, round(frame.time / tick))
             coded.pts, coded.time_base = last, tick
             lengths[last] = max(1, round((frame.time + frame.duration) / tick) - last)
-            mux(stream.encode(coded))
-            while waiting is not None and time_of(waiting) <= frame.time:
-                output.mux(waiting)
-                waiting = next(others, None)
-        mux(stream.encode(None))
-        while waiting is not None:
-            output.mux(waiting)
-            waiting = next(others, None)
+        for packet in stream.encode(coded):
+            packet.duration = lengths.pop(packet.pts, 1)
+            yield packet
+
+
+def _to_record(packet: Any) -> list[Any]:
+    extras = {x.data_type: bytes(x) for x in packet.iter_sidedata()}  # Such as VP9's alpha.
+    return [packet.pts, packet.duration, packet.is_keyframe, bytes(packet), extras]
+
+
+def _from_record(stream: Any, tick: Fraction, *record: Any) -> Any:
+    time, duration, key, data, extras = record
+    packet = av.Packet(data)
+    packet.stream, packet.time_base, packet.is_keyframe = stream, tick, key
+    packet.pts, packet.dts, packet.duration = time, time, duration
+    for name, content in extras.items():
+        extra = PacketSideData(packet_sidedata_type_from_literal(name), len(content))  # type: ignore[call-arg]
+        extra.update(content)
+        packet.set_sidedata(extra)
+    return packet
 
 
 def _add_stream(output: Any, kind: Format, video: Video, tick: Fraction, colours: Colours) -> Any:
@@ -74,7 +111,7 @@ def _add_stream(output: Any, kind: Format, video: Video, tick: Fraction, colours
     context.time_base = tick
     if codec.holds.tags:
         context.color_primaries, context.color_trc = colours.primaries, colours.transfer
-    if codec is HEVC and kind.name != "matroska":
+    if codec.name == HEVC.name and kind.name != "matroska":
         context.codec_tag = "hvc1"  # Apple's players take no other.
     if codec.pixel_format.startswith("yuv"):
         aspect = video.aspect.limit_denominator(255)
@@ -87,11 +124,11 @@ def _add_stream(output: Any, kind: Format, video: Video, tick: Fraction, colours
 
 def _hdr_options(codec: Codec, colours: Colours) -> dict[str, str]:
     """x265 counts colours in 50,000ths and light in 10,000ths of a nit."""
-    if codec not in (HEVC, AV1):
+    if codec.name not in (HEVC.name, AV1.name):
         return {}
     name, display, light = ("svtav1-params", "mastering-display", "content-light")
     values, params = list(colours.display), []
-    if codec is HEVC:
+    if codec.name == HEVC.name:
         name, display, light = ("x265-params", "master-display", "max-cll")
         values = [round(x * (50_000 if i < 8 else 10_000)) for i, x in enumerate(values)]
         params.append("log-level=none")

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tcvbm_jax.media.colours import Holds
 from tcvbm_jax.media.video import Video
-from tcvbm_jax.support.errors import choose
+from tcvbm_jax.support.errors import InputError, choose
 
+MOST_CRF = 51
 TAGGED, DEEP = Holds(tags=True), Holds(deep=True, tags=True)
 
 
@@ -38,6 +39,25 @@ PNGS = (
 )
 
 
+NAMES = {
+    "h264": "libx264",
+    "hevc": "libx265",
+    "h265": "libx265",
+    "vp9": "libvpx-vp9",
+    "av1": "libsvtav1",
+    "prores": "prores_ks",
+    "ffv1": "ffv1",
+    "mpeg4": "mpeg4",
+}
+
+
+class Encoder(NamedTuple):
+    """The user's choices. None is what suits the video."""
+
+    codec: str | None = None
+    crf: int | None = None
+
+
 class Format(NamedTuple):
     """A file format, and what goes into it."""
 
@@ -50,12 +70,19 @@ class Format(NamedTuple):
     def codec(self, video: Video) -> Codec:
         """What suits the video's size, and keeps its transparency, and then its depth."""
         *sides, channels = video.shape
-
-        def worth(codec: Codec) -> tuple[bool, ...]:
-            fits = not codec.even_from or all(x % 2 == 0 and x >= codec.even_from for x in sides)
-            return fits, codec.holds.alpha and channels == 4, codec.holds.deep and video.deep
-
-        return max(self.codecs, key=worth)
+        fitting = [
+            codec
+            for codec in self.codecs
+            if not codec.even_from or all(x % 2 == 0 and x >= codec.even_from for x in sides)
+        ]
+        if not fitting:
+            raise InputError(
+                f"That --codec needs even sides of at least {self.codecs[0].even_from} pixels, but "
+                f"the result is {sides[1]}x{sides[0]}."
+            )
+        return max(
+            fitting, key=lambda x: (x.holds.alpha and channels == 4, x.holds.deep and video.deep)
+        )
 
 
 _MATROSKA = (
@@ -79,7 +106,26 @@ FORMATS = {
 }
 
 
-def format_of(path: Path) -> Format:
-    """The format that a name asks for."""
+def format_of(path: Path, encoder: Encoder = Encoder()) -> Format:  # noqa: B008
+    """The format that a name asks for, with only the codecs that the user allows."""
     what = f"The extension of {path}, unless it has none and is a folder of frames,"
-    return choose(FORMATS, path.suffix.lower(), what) if path.suffix else FOLDER
+    kind = choose(FORMATS, path.suffix.lower(), what) if path.suffix else FOLDER
+    codecs = kind.codecs
+    if encoder != Encoder() and not kind.sound:
+        raise InputError(f"--codec and --crf are for video files such as .mp4, not for {path}.")
+    if encoder.codec is not None:
+        held = {key: name for key, name in NAMES.items() if name in (x.name for x in codecs)}
+        name = choose(held, encoder.codec.lower(), f"For {path.suffix}, --codec")
+        codecs = tuple(codec for codec in codecs if codec.name == name)
+        if name in (HEVC.name, AV1.name):  # More players take them in 8 bits.
+            codecs = (codecs[0]._replace(pixel_format="yuv420p", holds=TAGGED), *codecs)
+    if encoder.crf is not None:
+        if not 1 <= encoder.crf <= MOST_CRF:
+            raise InputError(f"--crf must be from 1 to {MOST_CRF}, but is {encoder.crf}.")
+        crf = {"crf": str(encoder.crf)}
+        codecs = tuple(
+            x._replace(options={**x.options, **crf}) for x in codecs if "crf" in x.options
+        )
+        if not codecs:
+            raise InputError(f"The codec of {path} has a fixed quality, and takes no --crf.")
+    return kind._replace(codecs=codecs)

@@ -47,7 +47,7 @@ def find_videos(path: Path) -> list[Path]:
         seen.add(folder.resolve())
         folders[:] = sorted(x for x in folders if not x.startswith("."))
         visible = {folder / name for name in names if not name.startswith(".") and name != TIMES}
-        used = videos = set(filter(_is_video, visible))
+        used = videos = set(filter(is_video, visible))
         if not videos and len(frames := frame_files(folder)) > 1:
             used, videos = set(frames), {folder}
         found += videos
@@ -60,7 +60,8 @@ def find_videos(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def _is_video(path: Path) -> bool:
+def is_video(path: Path) -> bool:
+    """Whether it has the name of one, or else FFmpeg finds moving pictures in it."""
     if path.suffix.lower() not in (*USUAL, *STILLS) and path.is_file():
         with contextlib.suppress(InputError), open_container(path) as container:
             return bool(video_streams(container)) and "_pipe" not in container.format.name

@@ -1,6 +1,8 @@
 """A video as the rest of the package sees it: upright frames, made on demand, and their times."""
 
 import dataclasses
+import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
@@ -56,6 +58,17 @@ class Video:
     plays: int = 0  # How often an animation plays. 0 is for ever.
     exif: bytes = b""
     left_out: tuple[str, ...] = ()  # What the file had, and this lacks.
+
+    @property
+    def frame_bytes(self) -> int:
+        """What one frame's pixels take."""
+        return math.prod(self.shape) * (1 + self.deep)
+
+    def without_first(self, count: int) -> Video:
+        """The same, but its frames start later. Its `count` stays that of the whole."""
+        return dataclasses.replace(
+            self, frames=lambda: itertools.islice(self.frames(), count, None)
+        )
 
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Video:
         """The same, with each frame's pixels changed."""

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 import logging
 import re
 import shutil
-import tempfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from compression import zstd
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -18,10 +21,11 @@ from PIL import PngImagePlugin
 from tcvbm_jax.media.colours import fitted
 from tcvbm_jax.media.encoding import encode
 from tcvbm_jax.media.folders import TIMES, TIMES_HEADER
-from tcvbm_jax.media.formats import FORMATS, Format, format_of
+from tcvbm_jax.media.formats import FORMATS, JPEG, Format, format_of
 from tcvbm_jax.media.images import RATE
+from tcvbm_jax.media.journal import Journal, journal_of
 from tcvbm_jax.media.tracks import uncarried
-from tcvbm_jax.media.video import Video, resized, to_image
+from tcvbm_jax.media.video import Frame, Video, resized, to_image
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import PARTIAL, check_writable, writing
 
@@ -29,6 +33,13 @@ log = logging.getLogger(__name__)
 
 FRAME_NAME = re.compile(rf"\d{{6,}}\.png|{TIMES}|\.DS_Store|Thumbs\.db")
 PNG_HEADER = 33  # The bytes of the signature and the first chunk.
+
+
+class Resumable(NamedTuple):
+    """What lets the writing of a video go on after a stop."""
+
+    name: str  # The same only for the same frames.
+    rest: Callable[[int], Iterator[Frame]]  # The frames from any one on.
 
 
 def check_output(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
@@ -48,21 +59,31 @@ def check_output(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> No
     check_writable(path.parent)
 
 
-def write_video(video: Video, path: Path, overwrite: bool = False) -> None:
+def write_video(
+    video: Video,
+    path: Path,
+    overwrite: bool = False,
+    kind: Format | None = None,
+    job: Resumable | None = None,
+) -> None:
     """Writes beside `path`, and moves the result there once it is complete."""
     check_output(path, overwrite)
-    kind, target = format_of(path), path.resolve()
-    video = fitted(video, kind.codec(video).holds)
-    if not kind.sound and kind.name != "npy":
-        video = _with_square_pixels(video)
-    lost = [*video.left_out, *(uncarried(video.timeline, kind) if video.timeline else ())]
-    lost += ["EXIF data"] * bool(video.exif and not kind.codec(video).holds.profile)
-    if lost:
-        log.warning("Left out of %s: %s.", path, ", ".join(dict.fromkeys(lost)))
-    with writing(path), tempfile.TemporaryDirectory(PARTIAL, ".", target.parent) as scratch:
-        new, old = Path(scratch, f"new{path.suffix}"), Path(scratch, "old")
+    kind, target = kind or format_of(path), path.resolve()
+    if kind is JPEG and video.count > 1:
+        raise InputError(
+            f"A JPEG holds one frame, but the result has {video.count}. For a folder of frames, "
+            "give an output without an extension."
+        )
+    with writing(path), journal_of(target, job.name if job else "") as (journal, scratch):
+        if job:
+            video = dataclasses.replace(video, frames=functools.partial(job.rest, journal.count))
+        video = _fitting(video, kind, path)
+        new, old = scratch / f"new{path.suffix}", scratch / "old"
         try:
-            WRITERS.get(kind.name, encode)(kind, video, new)
+            if kind.sound:
+                encode(kind, video, new, journal)
+            else:
+                WRITERS.get(kind.name, encode)(kind, _through(journal, video), new)
         except av.FFmpegError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
         check_output(path, overwrite)  # It may have appeared meanwhile.
@@ -74,6 +95,32 @@ def write_video(video: Video, path: Path, overwrite: bool = False) -> None:
             with contextlib.suppress(FileNotFoundError):
                 old.rename(target)
             raise
+
+
+def _fitting(video: Video, kind: Format, path: Path) -> Video:
+    """The video as `kind` can hold it. What it loses is named."""
+    video = fitted(video, kind.codec(video).holds)
+    if not kind.sound and kind.name != "npy":
+        video = _with_square_pixels(video)
+    lost = [*video.left_out, *(uncarried(video.timeline, kind) if video.timeline else ())]
+    lost += ["EXIF data"] * bool(video.exif and not kind.codec(video).holds.profile)
+    if lost:
+        log.warning("Left out of %s: %s.", path, ", ".join(dict.fromkeys(lost)))
+    return video
+
+
+def _through(journal: Journal, video: Video) -> Video:
+    """Adds the frames to those in the journal, without loss, and gives them all."""
+
+    def frame(time: str, duration: str, data: bytes) -> Frame:
+        pixels = np.frombuffer(zstd.decompress(data), np.uint16 if video.deep else np.uint8)
+        return Frame(pixels.reshape(video.shape), Fraction(time), Fraction(duration))
+
+    def record(frame: Frame) -> list[Any]:
+        return [str(frame.time), str(frame.duration), zstd.compress(frame.pixels.tobytes(), 1)]
+
+    journal.extend(map(record, video.frames()))
+    return dataclasses.replace(video, frames=lambda: itertools.starmap(frame, journal))
 
 
 def _with_square_pixels(video: Video) -> Video:
@@ -113,11 +160,6 @@ def _write_folder(_: Format, video: Video, folder: Path) -> None:
 
 
 def _write_jpeg(_: Format, video: Video, path: Path) -> None:
-    if video.count > 1:
-        raise InputError(
-            f"A JPEG holds one frame, but the result has {video.count}. For a folder of frames, "
-            "give an output without an extension."
-        )
     for frame in video.frames():
         extras = {"icc_profile": video.colours.profile, "exif": video.exif}
         to_image(frame.pixels).save(path, None, quality=95, **extras)

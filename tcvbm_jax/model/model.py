@@ -99,6 +99,7 @@ class Model:
         frames: int | None = None,
         origin: tuple[int, int, int] | None = None,
         detail: float | None = None,
+        places: ArrayLike | None = None,
     ) -> np.ndarray:
         """Whole clips, float32 in [0, 1], with the known frames unchanged.
 
@@ -114,6 +115,8 @@ class Model:
             origin: For a tile of a larger video, its first generated frame, row and column there.
                 Tiles that overlap then share their noise.
             detail: From 0, the mean, to 1, a full sample.
+            places: In place of `frames`, the times of the new frames, from 0 at the first key
+                frame to 1 at the last. Only the network `blend` takes them.
         """
         given = pixels.to_unit(pixels.checked_clips(given, "given"))
         channels = given.shape[-1] if self.predictor.any_channels else self.channels
@@ -125,21 +128,27 @@ class Model:
             for clip in given:
                 self.check_picture(clip[0])
         sampling = self.sampling(steps, sampler, detail)
-        predictor = self.with_frames(self.task.frames_for(given.shape[1], frames)).predictor
+        predictor = self._predictor_for(given.shape[1], frames, places)
         keys = example_keys(key, len(given))
         if len(keys) != len(given):
             raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
         static, key_data = (sampling, channels), jax.random.key_data(keys)
-        traced = pixels.is_traced((key_data, given, self.params))
+        traced = pixels.is_traced((key_data, given, self.params, places))
         if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto" and not traced:
             predictor = predictor.replace(dtype=fastest_dtype(cpu_too=True))
-        shared = (predictor, self.params, None if origin is None else np.array(origin))
+        shared = (self.params, None if origin is None else np.array(origin))
         if traced:
-            return predictor.task.assemble(given, _generate(static, shared, key_data, given))
+            made = _generate(static, (predictor, *shared), key_data, given)
+            return predictor.task.assemble(given, made)
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
-        arrays, per_device = (np.asarray(key_data), given), max(1, budget // size)
-        made = map_examples(_generate, static, shared, arrays, per_device, predictor.dtype)
+        arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
+        rest = (arrays, max(1, budget // size), predictor.dtype)
+        parts = [
+            map_examples(_generate, static, (part, *shared), *rest)
+            for part in self._parts(predictor, sampling)
+        ]
+        made = np.concatenate(parts, 1)
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return predictor.task.assemble(given, made)
@@ -163,6 +172,24 @@ class Model:
             raise InputError(f"{refusal} network stacks the frames as channels.")
         return dataclasses.replace(self, predictor=predictor)
 
+    def _parts(self, predictor: Predictor, sampling: Sampling) -> list[Predictor]:
+        """Frames that need no coupling are made apart, so that one program serves any number."""
+        if not (predictor.any_places and sampling.is_mean):
+            return [predictor]
+        single = self.with_frames(3).predictor.replace(dtype=predictor.dtype)
+        return [single.replace(places=x[None]) for x in predictor.new_places]
+
+    def _predictor_for(self, given: int, frames: int | None, places: Any) -> Predictor:
+        if places is None:
+            return self.with_frames(self.task.frames_for(given, frames)).predictor
+        if not self.predictor.any_places or frames is not None:
+            raise InputError("places is for the network blend alone, and in place of frames.")
+        if not pixels.is_traced(places):
+            places = np.asarray(places, np.float32)
+            if places.ndim != 1 or not (np.diff([0, *places, 1]) >= 0).all():
+                raise InputError(f"places must rise from 0 to 1, but are {places}.")
+        return self._predictor_for(given, len(places) + 2, None).replace(places=places)
+
 
 @jax.default_matmul_precision("highest")
 def _generate(
@@ -170,13 +197,14 @@ def _generate(
     shared: tuple[Predictor, Params, Array | None],
     key_data: Array,
     given: Array,
+    survey: Any = None,
 ) -> Array:
     (sampling, channels), (predictor, params, origin) = static, shared
     keys, given = jax.random.wrap_key_data(key_data), pixels.to_signed(given)
     guess = predictor.task.guess(given)
     if origin is not None:
         keys = place_keys(keys, jnp.tile(origin[None], (len(keys), 1)), guess.shape[1:4])
-    made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling)
+    made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling, survey)
     if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
         made += guess - pixels.to_channels(guess, channels)
     return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)

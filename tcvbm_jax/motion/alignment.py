@@ -14,7 +14,16 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.motion.flow import estimate_flow, normal_terms, solve
-from tcvbm_jax.motion.images import blur, blur_again, double, halve, pad_to_multiple, slopes
+from tcvbm_jax.motion.images import (
+    blur,
+    blur_again,
+    double,
+    halve,
+    pad_to_multiple,
+    reorient,
+    reorient_flow,
+    slopes,
+)
 from tcvbm_jax.motion.warping import inside, pick, polynomial, warp_flow
 from tcvbm_jax.processes.gaussian import EXACT
 from tcvbm_jax.support.devices import map_frames
@@ -39,6 +48,15 @@ class Alignment(NamedTuple):
     weights: Array  # How well each bin is filled, from 0 to 1.
     flow: Array  # To the frame before, down and across.
     trust: Array  # How well that frame matches there, from 0 to 1.
+
+    def reoriented(self, choice: Array) -> Alignment:
+        """That of the frames after `reorient`, without aligning them again."""
+        residuals, weights = (
+            reorient(x.reshape(*x.shape[:-1], -1, BINS, BINS), choice, (-2, -1)).reshape(x.shape)
+            for x in (self.residuals, self.weights)
+        )
+        residuals, weights, trust = (reorient(x, choice) for x in (residuals, weights, self.trust))
+        return Alignment(residuals, weights, reorient_flow(self.flow, choice), trust)
 
 
 def align(frames: Array) -> Alignment:

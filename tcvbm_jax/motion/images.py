@@ -2,24 +2,24 @@
 
 import jax
 import jax.numpy as jnp
-from einops import reduce
 from jax import Array
 
 
 @jax.jit
 def blur(x: Array) -> Array:
-    """The filter (1, 2, 1) / 4 along both axes, with the edges repeated."""
+    """The filter (1, 2, 1) / 4 along both axes, with the edges repeated.
+
+    The barriers keep XLA from working out each value again for every tap that needs it.
+    """
+    x = jax.lax.optimization_barrier(x)
     for axis in (x.ndim - 3, x.ndim - 2):
-        padded = jnp.pad(x, [(1, 1) if i == axis else (0, 0) for i in range(x.ndim)], "edge")
-        before, after = (
-            jax.lax.slice_in_dim(padded, i, i + x.shape[axis], 1, axis) for i in (0, 2)
-        )
-        x = (before + 2 * x + after) / 4
+        before, after = (_shifted(x, axis, by) for by in (1, -1))
+        x = jax.lax.optimization_barrier((before + 2 * x + after) / 4)
     return x
 
 
 def blur_again(x: Array, times: int) -> Array:
-    """`blur`, repeated. The loop keeps XLA from fusing the passes into one of many taps."""
+    """`blur`, repeated. The loop compiles faster than its passes."""
     return jax.lax.fori_loop(0, times, lambda _, z: blur(z), x)
 
 
@@ -32,7 +32,8 @@ def slopes(x: Array) -> Array:
 
 def halve(x: Array) -> Array:
     """The mean of each 2 x 2 block."""
-    return reduce(x, "... (h 2) (w 2) c -> ... h w c", "mean")
+    rows = x[..., ::2, :, :] + x[..., 1::2, :, :]
+    return (rows[..., ::2, :] + rows[..., 1::2, :]) / 4
 
 
 def double(x: Array) -> Array:
@@ -40,7 +41,26 @@ def double(x: Array) -> Array:
     return blur(x.repeat(2, -3).repeat(2, -2))
 
 
+def reorient(x: Array, choice: Array, axes: tuple[int, int] = (-3, -2)) -> Array:
+    """Flips the first axis, flips the second, and swaps two equal ones, as three booleans say."""
+    for flips, axis in zip(choice[:2], axes, strict=True):
+        x = jnp.where(flips, jnp.flip(x, axis), x)
+    return jnp.where(choice[2], x.swapaxes(*axes), x)
+
+
+def reorient_flow(flow: Array, choice: Array) -> Array:
+    """`reorient` for vectors [..., H, W, 2], which turn with the picture."""
+    flow = jnp.where(jnp.broadcast_to(choice[:2], flow.shape), -flow, flow)
+    return reorient(jnp.where(choice[2], flow[..., ::-1], flow), choice)
+
+
 def pad_to_multiple(x: Array, k: int) -> Array:
     """Repeats the last row and column until k divides the height and the width."""
     extra = [(0, -size % k) for size in x.shape[-3:-1]]
     return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + extra + [(0, 0)], "edge")
+
+
+def _shifted(x: Array, axis: int, by: int) -> Array:
+    margins = [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)]
+    edge = jax.lax.broadcasted_iota(int, x.shape, axis) == (0 if by > 0 else x.shape[axis] - 1)
+    return jnp.where(edge, x, jax.lax.pad(x, jnp.zeros((), x.dtype), margins))

@@ -19,10 +19,12 @@ def follow(flow: Array, linked: Array) -> Lanes:
     and where another pixel has taken that predecessor.
     """
     count, height, width = linked.shape
+    pixels = jnp.arange(height * width)
+    if count == 1:
+        return Lanes.of(pixels[None], pixels[None], jnp.zeros((1, len(pixels)), bool))
     down, across = jnp.moveaxis(jnp.round(flow).astype(int), 3, 0)
     y, x = jnp.arange(height)[None, :, None] + down, jnp.arange(width)[None, None] + across
     linked = linked.at[0].set(False) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
-    pixels = jnp.arange(height * width)
     parents = jnp.where(linked, y * width + x, len(pixels)).reshape(count, -1)
 
     def advance(lanes: Array, parent: Array) -> tuple[Array, tuple[Array, Array, Array]]:

@@ -11,11 +11,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from tcvbm_jax.motion.images import blur
+
 Taps = tuple[tuple[float, ...], ...]
 
 # The weight of each tap, as a polynomial in the fraction of a pixel. The cubic is Catmull-Rom.
 LINEAR: Taps = ((-1, 1), (1, 0))
 CUBIC: Taps = ((-0.5, 1, -0.5, 0), (1.5, -2.5, 0, 1), (-1.5, 2, 0.5, 0), (0.5, -0.5, 0, 0))
+HOLE = 1e-10  # Less than the weight of anything that lands.
 
 
 def targets(flow: Array) -> Array:
@@ -56,6 +59,20 @@ def pick(image: Array, flow: Array) -> Array:
 def warp_flow(other: Array, flow: Array) -> Array:
     """`warp` for both parts of another flow."""
     return jnp.stack([warp(part, flow) for part in other])
+
+
+def splat(values: Array, flow: Array, cost: Array) -> Array:
+    """`values`, of the shape of a flow, each sent along `flow`. A hole keeps what it had.
+
+    Where several land together, each counts by exp(−`cost`).
+    """
+    weight = inside(flow) * jnp.exp(-jnp.minimum(cost, 20))
+    y, x = jnp.round(targets(flow)[..., 0]).astype(int)
+    sent = jnp.concatenate([*(weight[None] * values), weight], -1)
+    index = jnp.arange(len(sent)).reshape(-1, 1, 1)
+    sums = blur(jnp.zeros_like(sent).at[index, y, x].add(sent, mode="drop"))
+    total, weight = jnp.moveaxis(sums[..., :-1], -1, 0)[..., None], sums[None, ..., -1:]
+    return (total + HOLE * values) / (weight + HOLE)
 
 
 def polynomial(coefficients: Iterable[ArrayLike], x: Array) -> Array:

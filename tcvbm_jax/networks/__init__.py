@@ -7,6 +7,7 @@ from typing import NamedTuple
 import flax.linen as nn
 from ml_collections import ConfigDict
 
+from tcvbm_jax.networks.footage.blend import blend
 from tcvbm_jax.networks.footage.drafted import drafted
 from tcvbm_jax.networks.footage.fusion import fusion
 from tcvbm_jax.networks.footage.interpolator import Interpolator
@@ -31,6 +32,7 @@ NETWORKS = {
     "paper_unet": Network(lambda c: PaperUNet(c.widths, c.blocks), any_length=False),
     "layered": Network(layered, ("interp", "i2v")),
     "fusion": Network(fusion, ("vsr",), drafts=True, tracks=True),
+    "blend": Network(blend, ("interp",), drafts=True, tracks=True),
     "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), drafts=True),
     "flow": Network(functools.partial(drafted, Interpolator), ("interp",), drafts=True),
 }

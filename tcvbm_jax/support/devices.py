@@ -1,6 +1,7 @@
 """Spreading work over devices and hosts, so that results do not depend on how many there are."""
 
 import functools
+import operator
 import pickle
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -53,7 +54,7 @@ def map_examples(
     function: Callable[..., jax.Array],
     static: Hashable,
     shared: Any,
-    arrays: tuple[np.ndarray, ...],
+    arrays: tuple[Any, ...],
     per_device: int,
     dtype: str = "float32",
 ) -> np.ndarray:
@@ -69,7 +70,7 @@ def map_examples(
     results = []
     for start in range(0, total, chunk):
         rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
-        results.append(np.asarray(mapped(shared, tuple(x[rows] for x in arrays))))
+        results.append(np.asarray(mapped(shared, jax.tree.map(operator.itemgetter(rows), arrays))))
     return np.concatenate(results)[:total]
 
 

@@ -43,9 +43,19 @@ class Task(abc.ABC):
         return slice(self.lead, self.frames - self.trail)
 
     @property
+    def known_frames(self) -> np.ndarray:
+        """The indices of those that are given as they are."""
+        return np.delete(np.arange(self.frames), self.generated)
+
+    @property
+    def known(self) -> int:
+        """How many of the clip's frames are given as they are."""
+        return self.lead + self.trail
+
+    @property
     def length(self) -> int:
         """N, the number of frames that the prior couples."""
-        return self.frames - self.lead - self.trail
+        return self.frames - self.known
 
     @property
     def open_ended(self) -> bool:
@@ -72,7 +82,7 @@ class Task(abc.ABC):
 
     def observe(self, clips: Array) -> Array:
         """The given frames of whole clips."""
-        return jnp.concatenate([clips[:, : self.lead], clips[:, self.generated.stop :]], 1)
+        return clips[:, self.known_frames]
 
     def observe_varied(self, keys: Array, clips: Array) -> Array:
         """The given frames that training shows, with one key a clip."""
@@ -80,7 +90,7 @@ class Task(abc.ABC):
 
     def frames_for(self, count: int, wanted: int | None) -> int:
         """The length of the clip to make from `count` given frames."""
-        known = self.lead + self.trail
+        known = self.known
         if not known and wanted not in (None, count):
             raise InputError(f"This task cannot make {wanted} frames from {count}.")
         if known and count != known:
@@ -89,7 +99,7 @@ class Task(abc.ABC):
 
     def assemble[Clips: (Array, np.ndarray)](self, given: Clips, x0: Clips) -> Clips:
         """Whole clips: the generated frames between the known ones."""
-        if not self.lead + self.trail:
+        if not self.known:
             return x0
         parts = [given[:, : self.lead], x0, given[:, self.lead :]]
         return x0.__array_namespace__().concatenate(parts, 1)

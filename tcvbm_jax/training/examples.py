@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,15 +14,16 @@ from ml_collections import ConfigDict
 
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.model.predictors.direct import Predictor
+from tcvbm_jax.motion.images import reorient
 from tcvbm_jax.support import pixels
 
-CANDIDATES = 2  # Flat patches teach little, so the most detailed of this many is taken.
-PATCHES, CLIPS = 2, 3  # Keep these draws apart from those of the source.
+CANDIDATES = 2  # Of this many patches, the one with most to teach is taken.
+PATCHES, CLIPS, TURNS = 2, 3, 4  # Keep these draws apart from those of the source.
 WORKERS = min(os.process_cpu_count() or 1, 16)
 
 
 class Example(NamedTuple):
-    """A batch. Without `given`, the task makes it from the target, on the device."""
+    """A batch. With `given`, the target is the generated frames. Without, it is whole clips."""
 
     given: Array | np.ndarray | None  # As the predictor's `analyse` gives it.
     target: Array | np.ndarray
@@ -47,7 +48,10 @@ class Pool:
 
     def __init__(self, source: Source, predictor: Predictor, config: ConfigDict) -> None:
         self._source, self._predictor, self._config = source, predictor, config
-        self._workers, self._coming = ThreadPoolExecutor(WORKERS), dict[int, Future[Example]]()
+        self._workers, self._coming = (
+            ThreadPoolExecutor(WORKERS),
+            dict[int, Future[tuple[Example, Any]]](),
+        )
         self._held: Example | None = None
         self._next = 0  # The first clip that has not been stored.
 
@@ -59,39 +63,47 @@ class Pool:
             (first + count - 1) // pool.uses + pool.clips,
         )
         for index in range(max(self._next, first // pool.uses), end):
-            pair = _analysed(self._predictor, self._take(index))
+            pair = _analysed(self._predictor, *self._take(index))
             held = self._held or jax.tree.map(
                 lambda x: jnp.zeros((room, *x.shape[1:]), x.dtype), pair
             )
             self._held, self._next = _stored(held, pair, index % room), index + 1
-        side = max(pool.crop // self._predictor.task.enlargement, 1)
+        side = max(pool.crop // self._predictor.scale, 1)
         indices, seed = np.arange(first, first + count), np.uint32(self._config.seed)
-        return _patches(self._held, indices, seed, pool.clips, pool.uses, (pool.frames, side, side))
+        most = (pool.frames, side, side)
+        batch = _patches(self._predictor, self._held, indices, seed, pool.clips, pool.uses, most)
+        turns = self._config.data.augment and batch.target.shape[2] == batch.target.shape[3]
+        return _reoriented(self._predictor, batch, indices, seed) if turns else batch
 
-    def _take(self, index: int) -> Example:
+    def _take(self, index: int) -> tuple[Example, Any]:
         wanted = range(index, index + WORKERS + 1)
         self._coming = {
             i: self._coming.get(i) or self._workers.submit(self._pair, i) for i in wanted
         }
         return self._coming.pop(index).result()
 
-    def _pair(self, index: int) -> Example:
+    def _pair(self, index: int) -> tuple[Example, Any]:
+        """The given frames as they are, with whole clips, and the predictor's survey."""
         from tcvbm_jax.data.shrinking import degrade
 
-        task = self._predictor.task
+        task, given = self._predictor.task, None
         clip = task.trim(self._source.training(index, 1))
-        if not self._config.task.degrade:
-            return Example(None, clip)
-        rng = np.random.default_rng([self._config.seed, index, CLIPS])
-        return Example(degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None], clip)
+        if self._config.task.degrade:
+            rng = np.random.default_rng([self._config.seed, index, CLIPS])
+            given = degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None]
+        if task.known:  # New frames must look like the known ones, flaws and all.
+            clip = clip if given is None else given
+            given = clip[:, task.known_frames]
+        survey = None if given is None else self._predictor.survey(2 * pixels.to_unit(given) - 1)
+        return Example(given, clip), survey
 
 
 @jax.jit
 @jax.default_matmul_precision("highest")
-def _analysed(predictor: Predictor, pair: Example) -> Example:
+def _analysed(predictor: Predictor, pair: Example, survey: Any) -> Example:
     small, clip = jax.tree.map(pixels.to_signed, pair)
-    given = predictor.analyse(predictor.task.observe(clip) if small is None else small)
-    return Example(given.astype(jnp.float16), pair.target)
+    given = predictor.analyse(predictor.task.observe(clip) if small is None else small, survey)
+    return Example(given.astype(jnp.float16), pair.target[:, predictor.task.generated])
 
 
 @functools.partial(jax.jit, donate_argnums=0)
@@ -99,8 +111,24 @@ def _stored(held: Example, pair: Example, place: int) -> Example:
     return jax.tree.map(lambda clips, clip: clips.at[place].set(clip[0]), held, pair)
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+@jax.jit
+def _reoriented(predictor: Predictor, batch: Example, indices: Array, seed: int) -> Example:
+    """A clip that was always seen one way up would be learned by heart."""
+
+    def one(given: Array, target: Array, index: Array) -> Example:
+        choice = jax.random.bernoulli(_key(seed, TURNS, index), shape=(3,))
+        return Example(predictor.reoriented(given, choice), reorient(target, choice))
+
+    return jax.vmap(one)(*map(jnp.asarray, batch), indices)
+
+
+def _key(seed: int, stream: int, index: Array) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), stream), index)
+
+
+@functools.partial(jax.jit, static_argnums=(4, 5, 6))
 def _patches(
+    predictor: Predictor,
     held: tuple[Array, Array],
     indices: Array,
     seed: int,
@@ -112,17 +140,16 @@ def _patches(
     size = np.minimum((1, *most, given.shape[-1]), given.shape)
 
     def cut(whole: Array, corner: Array) -> Array:
-        scales = np.array([1, 1, *[whole.shape[2] // given.shape[2]] * 2, 1])
+        scales = np.array([1, 1, *[1 if whole is given else predictor.scale] * 2, 1])
         shape = (*(size * scales)[:-1], whole.shape[-1])
         return jax.lax.dynamic_slice(whole, corner * scales, shape)[0]
 
     def patch(index: Array) -> Example:
-        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), PATCHES), index)
         limits = np.array([[clips, *(given.shape - size + 1)[1:]]])
-        corners = jax.random.randint(key, (CANDIDATES, 5), 0, limits)
+        corners = jax.random.randint(_key(seed, PATCHES, index), (CANDIDATES, 5), 0, limits)
         corners = corners.at[:, 0].set((index // uses + corners[:, 0]) % len(given))
-        rows = jax.vmap(cut, (None, 0))(target, corners)[:, 0, ::8].astype(float)
-        corner = corners[abs(jnp.diff(rows, axis=2)).mean((1, 2, 3)).argmax()]
+        hard = jax.vmap(lambda x: predictor.difficulty(cut(given, x), cut(target, x)))(corners)
+        corner = corners[hard.argmax()]
         return Example(cut(given, corner), cut(target, corner))
 
     return jax.vmap(patch)(indices)

@@ -37,7 +37,7 @@ def objective_of(config: ConfigDict) -> Objective:
         train.level_spread,
         train.end_share,
         train.forgive_overshoot,
-        train.loss == "log",
+        train.loss,
         train.only,
     )
 

@@ -15,6 +15,7 @@ from tcvbm_jax.training.examples import Example
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
 EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not dominate.
+FAINT = 0.002  # The absolute loss is squared below this error.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Objective:
     level_spread: float
     end_share: float  # The share of examples at t = 1, where sampling starts.
     forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping undoes that.
-    logarithmic: bool = False  # Each clip counts by the log of its error, as it does in PSNR.
+    error: str = "squared"  # Or "log", by which each clip counts as it does in PSNR, or "absolute".
     only: str = ""  # The one part of the network whose loss counts, if not all.
 
     def times(self, process: Process, quantiles: Array) -> Array:
@@ -46,16 +47,18 @@ class Objective:
         if example.given is None:
             with jax.default_matmul_precision("highest"):
                 seen = task.observe_varied(fold_in_each(keys, Stream.OBSERVATION), clips)
-            given = predictor.analyse(seen)
+            given, clips = predictor.analyse(seen), clips[:, task.generated]
         else:
             given = jnp.asarray(example.given, jnp.float32)
         problem = predictor.prepare(params, keys, given)
-        terms = predictor.losses(params, keys, problem, clips[:, task.generated], t, self._score)
+        terms = predictor.losses(params, keys, problem, clips, t, self._score)
         return terms[self.only] if self.only else jnp.asarray(sum(terms.values()))
 
     def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
         error = prediction - x0
         if self.forgive_overshoot:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
+        if self.error == "absolute":
+            return (jnp.hypot(error, FAINT).mean((1, 2, 3, 4)) / unit**0.5).mean()
         errors = jnp.square(error).mean((1, 2, 3, 4)) / unit
-        return (jnp.log1p(errors / EASY) if self.logarithmic else errors).mean()
+        return (jnp.log1p(errors / EASY) if self.error == "log" else errors).mean()

@@ -11,22 +11,12 @@ import tcvbm_jax as tc
 from tcvbm_jax.data.source import NO_CLIPS
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.reading import open_video
-from tcvbm_jax.model.assembly import make_predictor, param_shapes
+from tcvbm_jax.model.assembly import make_predictor
 from tcvbm_jax.model.model import Model
-from tests.helpers import tiny
+from tests.helpers import model_for, tiny
 from tests.media.files import beep_time, gap, load, save, scene
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
-
-
-def model_for(task, channels=3, spread=0.0, **overrides):
-    """A model of the footage recipe. With no `spread` its weights are 0, so it adds nothing."""
-    config = tiny("", task, recipe="footage", network__dtype="float32", **overrides)
-    rng = np.random.default_rng(0)
-    predictor = make_predictor(config)
-    shapes = param_shapes(predictor, channels)
-    params = jax.tree.map(lambda x: np.float32(rng.normal(0, spread, x.shape)), shapes)
-    return Model(config, predictor, params, channels, 0, NO_CLIPS)
 
 
 @pytest.fixture
@@ -95,8 +85,9 @@ def test_memory_does_not_grow_with_the_length(tmp_path):
     assert peaks[2] < 1.2 * peaks[1]
 
 
-def test_interpolation_follows_motion_holds_at_cuts_and_keeps_time(run, tmp_path):
-    model = model_for("interp")
+@pytest.mark.parametrize("network", ["blend", "flow"])
+def test_interpolation_follows_motion_holds_at_cuts_and_keeps_time(run, tmp_path, network):
+    model = model_for("interp", network__name=network, data__frames=3)
     truth = np.concatenate([scene(15, 45, 70, seed=seed, blur=4) for seed in (0, 1)])
     made = run(model, truth[::3], factor=3, steps=1)
     assert made.shape == truth.shape
@@ -135,12 +126,18 @@ IMAGE = scene(1)
         ("vsr", [IMAGE], {"size": "16p"}, "0.5 times the 48x32"),
         ("vsr", [IMAGE], {"size": "large"}, "like 1920x1080"),
         ("vsr", [IMAGE], {"size": "64p", "scale": 2}, "not both"),
-        ("interp", [scene(2)], {"scale": 2}, "takes no --scale"),
+        ("i2v", [IMAGE], {"scale": 2}, "takes no --scale"),
         ("vsr", [IMAGE, IMAGE], {}, "takes 1 --input"),
         ("vsr", [np.zeros((1, 1200, 2000), np.uint8)], {}, "in0.npy, enlarged 4 times, has"),
         ("interp", [IMAGE], {}, "has one frame"),
         ("interp", [scene(2)], {"frames": 5}, "give --factor"),
-        ("interp", [scene(2)], {"factor": 1000}, "from 2 to 64"),
+        ("interp", [scene(2)], {"factor": 1000}, "from 1 to 64"),
+        ("interp", [scene(2)], {"fps": "fast"}, "a number such as 2.5"),
+        ("interp", [scene(2)], {"fps": "60/0"}, "a number such as 2.5"),
+        ("interp", [scene(2)], {"fps": 60, "factor": 2}, "not both"),
+        ("interp", [scene(2)], {"crf": 20}, "for video files"),
+        ("interp", [IMAGE, IMAGE], {"factor": 2.5}, "whole number"),
+        ("interp", [IMAGE, IMAGE], {"slow": 2}, "needs one video"),
         ("interp", [IMAGE, IMAGE[:, 1:]], {}, "of one size"),
         ("interp", [IMAGE, scene(2)], {}, "must be images"),
         ("interp", [IMAGE, IMAGE], {"frames": 999}, "the limit is 256"),

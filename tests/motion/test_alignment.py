@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 from PIL import Image
 
 from tcvbm_jax.data.shrinking import shrink
@@ -9,8 +10,12 @@ from tests.media.files import scene
 INNER = np.s_[6:-6, 6:-6]
 
 
+def shrunk(truth):
+    return shrink(truth, 3, Image.Resampling.BOX) / np.float32(127.5) - 1
+
+
 def seen(truth):
-    return jax.jit(align)(shrink(truth, 3, Image.Resampling.BOX) / np.float32(127.5) - 1)
+    return jax.jit(align)(shrunk(truth))
 
 
 def texture(count, seed=0, speed=1):
@@ -34,6 +39,15 @@ def test_the_bins_hold_what_lies_between_the_pixels():
 def test_nothing_is_trusted_across_a_cut_or_an_end():
     trust = seen(np.concatenate([texture(4), texture(4, seed=1)])).trust.mean((1, 2, 3))
     assert trust[0] == 0 and trust[4] < 0.1 and np.delete(trust, [0, 4]).min() > 0.85
+
+
+@pytest.mark.parametrize("choice", [(1, 0, 0), (0, 1, 1)])
+def test_an_alignment_turns_with_its_frames(choice):
+    small, choice = shrunk(texture(8)), np.array(choice, bool)
+    turned = np.flip(small, 1 + np.flatnonzero(choice[:2]).item())
+    wanted = jax.jit(align)(turned.swapaxes(1, 2) if choice[2] else turned)
+    for made, expected in zip(jax.jit(align)(small).reoriented(choice), wanted, strict=True):
+        np.testing.assert_allclose(made, expected, atol=1e-4)
 
 
 def test_frames_that_stand_still_add_nothing():

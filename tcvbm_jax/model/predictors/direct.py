@@ -12,6 +12,7 @@ from flax import struct
 from jax import Array
 
 from tcvbm_jax.model.scalings import Scaled, Scaling
+from tcvbm_jax.motion.images import reorient
 from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.processes.gaussian import example_keys, fold_in_each, normal_like, per_mode
 from tcvbm_jax.processes.laws import Channel, marginal
@@ -72,24 +73,53 @@ class Predictor(struct.PyTreeNode):
     dtype: str = struct.field(pytree_node=False)  # Of the network's activations.
     matrix: Callable[[int], np.ndarray] | None = struct.field(pytree_node=False)  # For any N.
     tracks: bool = struct.field(pytree_node=False)
+    places: Array | None = None  # Of the frames between two key frames, from 0 to 1, if not even.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
+    any_places: ClassVar[bool] = False  # It heeds `places`.
     frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
     window_overlap: ClassVar[int] = 2  # and those that two windows share.
     fits_windows: ClassVar[bool] = False  # Windows are cut to the video, down to one frame.
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
+    tile_overlap: ClassVar[int] = 64  # In pixels of the output.
 
     @property
     def most_foreground(self) -> float:
         """The pixels that objects on a plain background may cover."""
         return np.inf
 
-    def analyse(self, given: Array) -> Array:
-        """Adds, as more channels, whatever follows from the given frames without any weights."""
+    @property
+    def scale(self) -> int:
+        """The side of a generated frame over that of what `analyse` gives."""
+        return self.task.enlargement
+
+    @property
+    def new_places(self) -> Array | np.ndarray:
+        """Those of the generated frames: `places`, or else even ones."""
+        evenly = np.linspace(0, 1, self.task.length + 2, dtype=np.float32)[1:-1]
+        return evenly if self.places is None else self.places
+
+    def tile_area(self, budget: float) -> float:
+        """The output pixels of one frame in a tile, where a CPU has a `budget` of 1."""
+        return budget * self.tile_pixels / self.task.frames
+
+    def survey(self, given: Any) -> Any:
+        """What the host finds in the given frames. A program that calls the host is not cached."""
+
+    def analyse(self, given: Array, survey: Any = None) -> Array:
+        """All that follows from the given frames without any weights."""
         return given
+
+    def reoriented(self, given: Array, choice: Array) -> Array:
+        """What `analyse` would give for frames that went through `reorient`."""
+        return reorient(given, choice)
+
+    def difficulty(self, given: Array, target: Array) -> Array:
+        """How much an analysed patch has to teach, beside another. A flat one has little."""
+        return abs(jnp.diff(target[0, ::8].astype(float), axis=1)).mean()
 
     def init(self, key: Array, given: Array) -> Params:
         """Fresh weights, for given frames like these."""
@@ -100,6 +130,10 @@ class Predictor(struct.PyTreeNode):
     def prepare(self, params: Params, keys: Array, given: Array) -> Any:
         """All that `predict` needs of the given frames, once they are analysed."""
         return self._pose(keys, self.task.context(given))
+
+    def start(self, params: Params, keys: Array, given: Array, survey: Any) -> Any:
+        """`prepare`, for given frames that are not yet analysed."""
+        return self.prepare(params, keys, self.analyse(given, survey))
 
     def predict(self, params: Params, problem: Any, x: Array, t: Array) -> Array:
         """X_0, from the state `x` at time `t`."""
@@ -113,9 +147,11 @@ class Predictor(struct.PyTreeNode):
         prediction = self._denoise(params, inputs, scaled)
         return {"denoiser": score(prediction, x0, jnp.square(scaled.gain).mean(1))}
 
-    def generate(self, params: Params, keys: Array, given: Array, sampling: Sampling) -> Array:
+    def generate(
+        self, params: Params, keys: Array, given: Array, sampling: Sampling, survey: Any = None
+    ) -> Array:
         """The generated frames. One step gives the mean."""
-        problem = self.prepare(params, keys, self.analyse(given))
+        problem = self.start(params, keys, given, survey)
         mean = jnp.clip(self._mean(params, problem), -1, 1)
         if sampling.is_mean:
             return mean

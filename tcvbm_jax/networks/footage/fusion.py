@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
 
-from tcvbm_jax.motion.images import blur
+from tcvbm_jax.motion.images import blur, pad_to_multiple
 from tcvbm_jax.networks.layers import Conv, Linear, fold_pixels, unfold_pixels
 
 # These bring the edges, the neighbours' residuals and the missing detail to about unit size.
@@ -69,16 +69,17 @@ class Stepper(nn.Module):
     blocks: int
 
     @nn.compact
-    def __call__(self, context: Array, x: Array, doubt: Array) -> Array:
+    def __call__(self, context: Array, x: Array, doubt: Array, scale: int) -> Array:
         """From `x`, a noisy view of that detail, and `doubt`, the share of noise in it."""
-        scale, width = x.shape[-2] // context.shape[-2], context.shape[-1]
-        doubt = fold_pixels(doubt, scale).mean(-1, keepdims=True)
-        seen = jnp.concatenate([fold_pixels(x, scale), 4 * doubt - 2], -1).astype(context.dtype)
+        width, sides = context.shape[-1], x.shape[-3:-1]
+        view, doubt = (fold_pixels(pad_to_multiple(z, scale), scale) for z in (x, doubt))
+        seen = jnp.concatenate([view, 4 * doubt.mean(-1, keepdims=True) - 2], -1)
+        seen = seen.astype(context.dtype)
         h = Conv(width)(seen) + Linear(width)(context)
         for _ in range(self.blocks):
             h = GatedBlock()(h)
         out = Conv(scale**2, zero=True)(jnp.concatenate([h, seen], -1))
-        return unfold_pixels(out, scale).astype(x.dtype)
+        return unfold_pixels(out, scale)[..., : sides[0], : sides[1], :].astype(x.dtype)
 
 
 class Denoiser(nn.Module):
@@ -97,7 +98,11 @@ class Fusion(nn.Module):
     kind: ClassVar[str] = "fused"
 
 
+def denoiser(keys: ConfigDict) -> Denoiser:
+    """Of the last width and the last number of blocks."""
+    return Denoiser(Reader(keys.widths[-1]), Stepper(keys.blocks[-1]))
+
+
 def fusion(keys: ConfigDict) -> Fusion:
     """The first width and number of blocks are the drafter's, and the last the denoiser's."""
-    denoiser = Denoiser(Reader(keys.widths[-1]), Stepper(keys.blocks[-1]))
-    return Fusion(Drafter(keys.widths[0], keys.blocks[0]), denoiser)
+    return Fusion(Drafter(keys.widths[0], keys.blocks[0]), denoiser(keys))

@@ -1,0 +1,104 @@
+"""Interpolation: a draft blended from candidates, and a bridge for the detail that it lacks."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array
+
+from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
+from tcvbm_jax.model.predictors.direct import Params
+from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
+from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
+from tcvbm_jax.motion.search import search
+from tcvbm_jax.support.devices import map_frames
+
+type Survey = Array | np.ndarray
+
+SIZES = (2 * FLOWS, CUES * FLOWS, 1, 2)  # The channels of all that follows the images.
+PACKING = "k (h i) (w j) c", "h w (k i j c)"
+
+
+class BlendedPredictor(DetailPredictor):
+    """Motion is taken as steady, so it serves any times between the key frames."""
+
+    any_channels = any_places = True
+    frames_between, tile_overlap = 10, 192
+
+    @property
+    def scale(self) -> int:
+        """Its networks work at half the size."""
+        return 2
+
+    def tile_area(self, budget: float) -> float:
+        """Frames are drafted in turn, and fast motion needs room, so 1080p is one tile."""
+        return 1.1 * budget * self.tile_pixels
+
+    def survey(self, given: Survey) -> Survey:
+        """The flows."""
+        return search(given)
+
+    def analyse(self, given: Array, survey: Survey | None = None) -> Array:
+        """The `Candidates` of each new frame, packed into channels."""
+        seen = map_frames(lambda place: self._candidates(given, survey, place), self.new_places)
+        return _packed(jax.tree.map(lambda x: x.swapaxes(0, 1), seen))
+
+    def reoriented(self, given: Array, choice: Array) -> Array:
+        """The flow turns with the picture."""
+        seen = _unpacked(given)
+        turned = Candidates(*(reorient(x, choice) for x in seen))
+        return _packed(turned._replace(flow=reorient_flow(seen.flow, choice)))
+
+    def difficulty(self, given: Array, target: Array) -> Array:
+        """How far the key frames are from agreeing along their motion."""
+        return jnp.exp(2 * given[..., -sum(SIZES[1:])]).mean()
+
+    def init(self, key: Array, given: Array) -> Params:
+        """The weights of all parts."""
+        return self._init(key, _unpacked(jnp.zeros((1, 1, 1, 8 * FLOWS + sum(SIZES)))))
+
+    def prepare(self, params: Params, keys: Array, given: Array) -> Detail:
+        """From patches, in training."""
+        seen = _unpacked(rearrange(given, "b n ... -> (b n) ..."))
+        made = (x.reshape(*given.shape[:2], *x.shape[1:]) for x in self._draft(params, seen))
+        return self._along(keys, *made)
+
+    def start(self, params: Params, keys: Array, given: Array, survey: Survey | None) -> Detail:
+        """The candidates of a frame are large, and are dropped once it is drafted."""
+        found = self.survey(given) if survey is None else survey
+
+        def draft(place: Array) -> tuple[Array, ...]:
+            return self._draft(params, self._candidates(given, found, place))
+
+        frames, context, deviation, flow = (
+            x.swapaxes(0, 1) for x in jax.lax.map(draft, self.new_places)
+        )
+        frames, deviation = (
+            x[:, :, : given.shape[2], : given.shape[3]] for x in (frames, deviation)
+        )
+        return self._along(keys, frames, context, deviation, flow)
+
+    def _candidates(self, given: Array, survey: Survey | None, place: Array) -> Candidates:
+        found = self.survey(given) if survey is None else survey
+        return jax.vmap(candidates, (0, 0, None))(pad_to_multiple(given, 2), found, place)
+
+    def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
+        return *self._read(params, seen), seen.flow
+
+    def _along(self, keys: Array, *parts: Array) -> Detail:
+        *drafts, flow = parts
+        steps = jnp.diff(self.new_places, prepend=0)[: flow.shape[1]].reshape(1, -1, 1, 1, 1)
+        return self._detail(keys, *drafts, -steps * flow, jnp.ones_like(flow[..., :1]))
+
+
+def _packed(seen: Candidates) -> Array:
+    images = rearrange(seen.images, "... {} -> ... {}".format(*PACKING), i=2, j=2)
+    return jnp.concatenate([images, *seen[1:]], -1)
+
+
+def _unpacked(given: Array) -> Candidates:
+    images, *others = jnp.split(
+        given, np.cumsum((0, *SIZES[:-1])) + given.shape[-1] - sum(SIZES), -1
+    )
+    pattern = "... {1} -> ... {0}".format(*PACKING)
+    return Candidates(rearrange(images, pattern, k=2 * FLOWS, i=2, j=2), *others)

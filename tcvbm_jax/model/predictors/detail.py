@@ -1,0 +1,165 @@
+"""A bridge for the detail that a draft of real video lacks.
+
+The bridge runs on brightness alone, from X_T = 0 to X_0 = (truth − draft) / deviation, where a
+network gives the deviation at each pixel. Its state is held in the modes of the tracks.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array
+
+from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling, Score, Stream
+from tcvbm_jax.motion.images import blur_again
+from tcvbm_jax.motion.tracks import follow
+from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
+from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
+from tcvbm_jax.processes.laws import marginal
+from tcvbm_jax.processes.process import Process
+from tcvbm_jax.processes.samplers import sample
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.devices import map_frames
+
+GRAIN = 0.02  # Detail that is fainter than this is mostly the camera's noise, and fades out.
+CONTRAST = 8  # Detail is at most this many times as strong as the fine texture of the draft.
+LARGE = 64**2  # Given frames with more pixels go through the networks one at a time.
+
+
+class Detail(NamedTuple):
+    """What is fixed for a clip before the first step."""
+
+    draft: Array
+    context: Array
+    deviation: Array  # [batch, N, H, W, 1]
+    lanes: Lanes
+    process: Process  # In the modes of the tracks.
+    x_end: Array
+
+
+class DetailPredictor(Predictor):
+    """The denoiser sees one frame at a time, so only the prior makes its detail follow motion."""
+
+    tolerates_bfloat16 = True
+
+    def predict(self, params: Params, problem: Detail, x: Array, t: Array) -> Array:
+        """X_0 as frames, from the state's modes.
+
+        The network sees the state with each mode weighted by its clarity, c² / s². That is a
+        weighted mean of X_0 along the track, plus noise that changes slowly along it.
+        """
+        channel, bases = marginal(problem.process, problem.x_end, t), self._bases(x)
+        pull = channel.signal * power(channel.variances, -1.0)
+        clarity = pull * channel.signal
+        clearest = jnp.maximum(clarity.max(1, keepdims=True), 1e-8)
+        view = per_mode(channel.modes, pull / clearest, x - channel.known)
+        view = problem.lanes.to_frames(bases, view)
+        noise = problem.lanes.diagonal(bases, clarity / clearest**2).reshape(x.shape)
+        kept = 1 / (1 + noise)
+
+        def step(*arrays: Array) -> Array:
+            return self._call(params, "denoiser.stepper", *arrays, self.scale)
+
+        return kept * view + by_frame(step, problem.context, view * kept**0.5, 1 - kept)
+
+    def losses(
+        self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
+    ) -> dict[str, Array]:
+        """The deviation is fitted as that of a Laplace law, since detail has heavy tails."""
+        missing = brightness(x0 - jax.lax.stop_gradient(problem.draft))
+        nll = (2**0.5 * abs(missing) / problem.deviation + jnp.log(problem.deviation)).mean()
+        detail = missing / jax.lax.stop_gradient(problem.deviation)
+        modes = problem.lanes.to_modes(self._bases(detail), detail)
+        law = marginal(problem.process, problem.x_end, t).given(modes)
+        x = law.sample(fold_in_each(keys, Stream.BRIDGE))
+        error = jnp.square(self.predict(params, problem, x, t) - detail).mean()
+        drafter = score(problem.draft, x0, self.deviation**2)
+        return {"drafter": drafter, "denoiser": error + nll - np.log(GRAIN)}
+
+    def _mean(self, params: Params, problem: Detail) -> Array:
+        return problem.draft
+
+    def _sample(self, params: Params, keys: Array, problem: Detail, sampling: Sampling) -> Array:
+        bases, times = self._bases(problem.x_end), sampling.times(self.process)
+
+        def predict_x0(x: Array, t: Array) -> Array:
+            """At t = 1 the state says nothing, and the mean of the detail is 0."""
+            return jax.lax.cond(
+                t[0] < 1,
+                lambda: problem.lanes.to_modes(bases, self.predict(params, problem, x, t)),
+                lambda: jnp.zeros_like(x),
+            )
+
+        def noise(keys: Array, _: Array) -> Array:
+            return self._noise(problem, keys)
+
+        arguments = (problem.process, predict_x0, problem.x_end, times, None, sampling.sampler)
+        detail = problem.lanes.to_frames(bases, sample(keys, *arguments, noise))
+        size = jnp.minimum(problem.deviation, CONTRAST * by_frame(_texture, problem.draft))
+        size /= 1 + (GRAIN / size) ** 4
+        return jnp.clip(problem.draft + size * detail, -1, 1)
+
+    def _init(self, key: Array, *seen: Any) -> Params:
+        def call_each(network: Any) -> None:
+            features = network.drafter(*seen, self.dtype)[1]
+            context, deviation = network.denoiser.reader(features, self.scale)
+            network.denoiser.stepper(context, deviation, deviation, self.scale)
+
+        return self.network.init(key, method=call_each)["params"]
+
+    def _read(self, params: Params, *seen: Any) -> tuple[Array, Array, Array]:
+        """What the drafter makes of what it has `seen`, the context, and the deviation."""
+        made, features = self._call(params, "drafter", *seen, self.dtype)
+        features = jax.lax.stop_gradient(features)
+        return made, *self._call(params, "denoiser.reader", features, self.scale)
+
+    def _detail(self, keys: Array, *parts: Array) -> Detail:
+        """The last two parts are the flow to the frame before and the trust in it, at any size."""
+        draft, context, deviation, flow, trust = parts
+        if not self.tracks:
+            flow, trust = jnp.zeros_like(flow), jnp.ones_like(trust)
+        flow, trust = (
+            jax.image.resize(x, (*draft.shape[:-1], x.shape[-1]), "linear") for x in (flow, trust)
+        )
+        lanes, x_end = jax.vmap(follow)(flow, trust[..., 0] > 0.5), jnp.zeros_like(deviation)
+        process = lanes.process(self.process, self._bases(x_end), x_end)
+        problem = Detail(draft, context, deviation, lanes, process, x_end)
+        if process.pinned and not self.from_noise:
+            return problem
+        return problem._replace(x_end=self._noise(problem, fold_in_each(keys, Stream.START)))
+
+    def _bases(self, like: Array) -> Bases:
+        return decompose(self.matrix, like.shape[1])
+
+    def _noise(self, problem: Detail, keys: Array) -> Array:
+        """It is drawn pixel by pixel, so that tiles and windows that overlap share it."""
+        return problem.lanes.to_modes(self._bases(problem.x_end), normal_like(keys, problem.x_end))
+
+    def _call(self, params: Params, part: str, *arguments: Any) -> Any:
+        def call(network: Any) -> Any:
+            return operator.attrgetter(part)(network)(*arguments)
+
+        return self.network.apply({"params": params}, method=call)
+
+
+def brightness(frames: Array) -> Array:
+    """Luma, or the mean of any other channels."""
+    return pixels.to_channels(frames, 1) if frames.shape[-1] == 3 else frames.mean(-1)[..., None]
+
+
+def _texture(frames: Array) -> Array:
+    grey = brightness(frames)
+    return jnp.sqrt(blur_again((grey - blur_again(grey, 3)) ** 2, 3) + 1e-8)
+
+
+def by_frame(function: Callable[..., Any], *clips: Array) -> Any:
+    """Large frames would not fit in memory together. Small ones train faster outside a loop."""
+    if clips[0].shape[2] * clips[0].shape[3] <= LARGE:
+        return function(*clips)
+    frames = [rearrange(x, "b n ... -> n b 1 ...") for x in clips]
+    made = map_frames(lambda arrays: function(*arrays), frames)
+    return jax.tree.map(lambda x: rearrange(x, "n b 1 ... -> b n ..."), made)

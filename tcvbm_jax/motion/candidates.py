@@ -1,0 +1,77 @@
+"""What a frame between two key frames would show, under each of several ideas of the motion.
+
+No one flow is right everywhere. Left where it was found, a flow gives the motion of the background
+beside an object. Carried to the new frame's time, it follows small things that move fast. And a
+subtitle does not move at all.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array
+
+from tcvbm_jax.motion.images import blur, blur_again, double, halve, slopes
+from tcvbm_jax.motion.warping import CUBIC, inside, splat, warp
+
+# Which search each flow comes from, and whether it is carried. Each has two ways.
+IDEAS = ((0, False), (0, True), (1, True))
+FLOWS = 2 * len(IDEAS) + 1  # The last stands still.
+CUES = 8  # For each flow.
+FAINT = 0.004  # A difference of half a level of 8 bits.
+MATCHED = 0.04  # Where two pixels land in one place, one that matches this much worse counts 1 / e.
+OUTSIDE = 3.0  # What a point beyond the edge of a key frame loses in log weight.
+SIDES = np.array([-1, 1], np.float32).reshape(1, 2, 1, 1, 1)
+
+
+class Candidates(NamedTuple):
+    """All but the images are at half their size, [..., H / 2, W / 2, channels]."""
+
+    images: Array  # Both key frames moved along each flow, [..., 2 FLOWS, H, W, C]
+    odds: Array  # The log weight of each image, by how well the two sides agree, and by time.
+    cues: Array  # Whatever else speaks for a flow or against it. None depends on which way is up.
+    doubt: Array  # From 0, at a key frame or where all images agree, to 1.
+    flow: Array  # From the first key frame to the last, down and across.
+
+
+def candidates(pair: Array, found: Array | np.ndarray, place: Array) -> Candidates:
+    """For frames [2, H, W, C] of even sides, what `search` has `found`, and a time from 0 to 1."""
+    small, times = halve(pair), jnp.stack([-place, 1 - place]).reshape(1, 2, 1, 1, 1)
+    flows = rearrange(found, "searches ways h w axes -> searches axes ways h w 1")
+    # Where a key frame's own flow finds no match, the other does not show that point.
+    errors = [_distance(small, warp(small[::-1], flow * SIDES / -2)) for flow in flows]
+    ideas = [
+        splat(flows[i], times * flows[i] / -2, errors[i] / MATCHED) if carried else flows[i]
+        for i, carried in IDEAS
+    ]
+    usual = ideas[0].mean(1, keepdims=True)
+
+    def follow(idea: tuple[Array, Array]) -> tuple[Array, Array]:
+        flow, error = idea[0][:, None], idea[1]
+        images = jax.lax.optimization_barrier(warp(pair, times * double(flow), CUBIC))
+        (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
+        logs = [halve(_distance(*images)), *warp(error, times * flow / 2)]
+        cues = [jnp.log(x + FAINT) / 2 + 1.5 for x in logs]
+        cues += [jnp.log1p(jnp.linalg.norm(x[:, 0], axis=0)) for x in (flow / 4, flow - usual)]
+        cues += [jnp.arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
+        return images, jnp.stack([logs[0], *cues])
+
+    every = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
+    chosen = [errors[i] for i, _ in IDEAS for _ in range(2)] + errors[:1]
+    images, seen = jax.lax.map(follow, (every, jnp.stack(chosen)))
+    mismatch, cues = blur_again(seen[:, 0], 4), seen[:, 1:]
+    odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]
+    doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
+    parts = (odds - OUTSIDE * cues[:, -2:], cues, doubt, usual)
+    return Candidates(
+        images.reshape(-1, *pair.shape[1:]),
+        *(rearrange(x, "... h w 1 -> h w (...)") for x in parts),
+    )
+
+
+def _distance(a: Array, b: Array) -> Array:
+    return blur(
+        sum(abs(a[..., i, None] - b[..., i, None]) for i in range(a.shape[-1])) / a.shape[-1]
+    )
