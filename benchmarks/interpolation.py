@@ -2,7 +2,7 @@
 
     python benchmarks/interpolation.py SET ... [--model=NAME[@DETAIL] ...]
 
-A set is a video, or a folder with a folder for each triplet, as Middlebury and UCF101 come.
+A set is a video, or a folder of triplets as Middlebury and UCF101 come.
 docs/results.md gives the protocol.
 """
 
@@ -21,8 +21,8 @@ from tcvbm_jax.media.cuts import mark_cuts
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.support import runtime
 
-NAMES = [("frame10", "frame10i11", "frame11"), ("frame_00", "frame_01_gt", "frame_02")]
-FIRST, EVERY, MARGIN = 3, 10, 2  # A video's middle frames, and their least distance from a cut.
+NAMES = [("frame10", "frame_00"), ("frame10i11", "frame_01_gt"), ("frame11", "frame_02")]
+FIRST, EVERY, MARGIN = 3, 10, 3  # A video's middle frames, and their least distance from a cut.
 
 type Interpolator = Callable[[np.ndarray], np.ndarray]
 
@@ -30,9 +30,9 @@ type Interpolator = Callable[[np.ndarray], np.ndarray]
 def triplets(path: Path) -> list[np.ndarray]:
     """Each is uint8 [3, H, W, 3]."""
     if path.is_dir():
-        files = ([x / f"{n}.png" for n in names] for x in sorted(path.iterdir()) for names in NAMES)
-        found = (three for three in files if three[0].exists())
-        return [np.stack([Image.open(x).convert("RGB") for x in three]) for three in found]
+        files = [sorted(x for name in names for x in path.rglob(f"{name}.png")) for names in NAMES]
+        threes = zip(*files, strict=True)
+        return [np.stack([Image.open(x).convert("RGB") for x in three]) for three in threes]
     frames, cuts = zip(*mark_cuts(open_video(path).frames()), strict=True)
     middles = range(FIRST, len(frames) - 1, EVERY)
     clear = (i for i in middles if not any(cuts[i - MARGIN + 1 : i + MARGIN + 1]))

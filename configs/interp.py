@@ -48,7 +48,6 @@ BLEND: ByPreset = {
         "prior.tracks": True,
         "data.crop": 240,
         "data.recolour": 0.15,
-        "data.photo_share": 0.35,
         "pool.clips": 48,
         "pool.uses": 24,
         "pool.crop": 96,

@@ -16,8 +16,9 @@ from tcvbm_jax.media.video import to_image
 from tcvbm_jax.support.errors import InputError
 
 SLOWEST, FARTHEST = 0.3, 128  # Pixels a frame, and pixels in a clip.
+STEADY = 4  # Clips this short do not shake: nothing in them could tell where a frame was.
 TURN = 0.004  # Radians a frame, and the share by which the size changes.
-STILL, LAYERED = 0.1, 0.5  # The shares of clips with no motion, and with a second layer in front.
+STILL, LAYERED = 0.1, 0.7  # The shares of clips with no motion, and with a second layer in front.
 THIN, FIXED = 0.3, 0.1  # Of those layers: lines such as poles, and those that stand like a logo.
 MAX_ZOOM = 2.5  # The most that a photograph is reduced, unless it is larger than LARGEST.
 LARGEST = 1024
@@ -95,7 +96,8 @@ class WithPhotos(Source):
         count, side = self.shape[:2]
         speed = pace * SLOWEST * (FARTHEST / count / SLOWEST) ** rng.random()
         velocity = speed * np.exp(2j * np.pi * rng.random())
-        jolts = speed * rng.random() / 3 * (rng.normal(size=(count, 2)) @ [1, 1j])
+        shake = (count > STEADY) * rng.random() / 3
+        jolts = speed * shake * (rng.normal(size=(count, 2)) @ [1, 1j])
         places = np.cumsum(velocity + jolts)
         room = (MARGIN - 1.1) * side / 2
         places = (places - places.mean()) * min(1, room / (abs(places - places.mean()).max() + 1))

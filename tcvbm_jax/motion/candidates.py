@@ -1,8 +1,8 @@
 """What a frame between two key frames would show, under each of several ideas of the motion.
 
-No one flow is right everywhere. Left where it was found, a flow gives the motion of the background
-beside an object. Carried to the new frame's time, it follows small things that move fast. And a
-subtitle does not move at all.
+No one flow is right everywhere. Carried to the new frame's time, a flow follows small things that
+move fast. Taken from behind an object, or from beside it, it gives the motion of the background
+that the object uncovers. And a subtitle does not move at all.
 """
 
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.motion.images import blur, blur_again, double, halve, slopes
-from tcvbm_jax.motion.warping import CUBIC, inside, splat, warp
+from tcvbm_jax.motion.warping import SPLINE, inside, splat, warp, warp_flow
 
-# Which search each flow comes from, and whether it is carried. Each has two ways.
-IDEAS = ((0, False), (0, True), (1, True))
-FLOWS = 2 * len(IDEAS) + 1  # The last stands still.
-CUES = 8  # For each flow.
+SOURCES = (0, 0, 0, 0, 1, 1, 1, 1, 0)  # The search that each flow comes from.
+FLOWS = len(SOURCES)
+ASIDE = 8  # How far, at half the size, a flow is taken from beside its place.
+CUES = 11  # For each flow.
 FAINT = 0.004  # A difference of half a level of 8 bits.
 MATCHED = 0.04  # Where two pixels land in one place, one that matches this much worse counts 1 / e.
 OUTSIDE = 3.0  # What a point beyond the edge of a key frame loses in log weight.
@@ -36,21 +36,28 @@ class Candidates(NamedTuple):
     flow: Array  # From the first key frame to the last, down and across.
 
 
-def candidates(pair: Array, found: Array | np.ndarray, place: Array) -> Candidates:
-    """For frames [2, H, W, C] of even sides, what `search` has `found`, and a time from 0 to 1."""
+def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Array) -> Candidates:
+    """For a time from 0 to 1 between frames [2, H, W, C] of even sides.
+
+    It also takes their `spline`, and what `search` has `found`.
+    """
     small, times = halve(pair), jnp.stack([-place, 1 - place]).reshape(1, 2, 1, 1, 1)
-    flows = rearrange(found, "searches ways h w axes -> searches axes ways h w 1")
+    smooth, sharp = flows = rearrange(
+        jnp.asarray(found), "searches ways h w axes -> searches axes ways h w 1"
+    )
     # Where a key frame's own flow finds no match, the other does not show that point.
     errors = [_distance(small, warp(small[::-1], flow * SIDES / -2)) for flow in flows]
     ideas = [
-        splat(flows[i], times * flows[i] / -2, errors[i] / MATCHED) if carried else flows[i]
-        for i, carried in IDEAS
+        smooth,
+        jnp.stack([_aside(smooth[:, 0], ASIDE), _aside(smooth[:, 1], -ASIDE)], 1),
+        splat(sharp, times * sharp / -2, errors[1] / MATCHED),
+        warp_flow(sharp, times * sharp),
     ]
-    usual = ideas[0].mean(1, keepdims=True)
+    usual = smooth.mean(1, keepdims=True)
 
     def follow(idea: tuple[Array, Array]) -> tuple[Array, Array]:
         flow, error = idea[0][:, None], idea[1]
-        images = jax.lax.optimization_barrier(warp(pair, times * double(flow), CUBIC))
+        images = jax.lax.optimization_barrier(warp(splines, times * double(flow), SPLINE))
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
         logs = [halve(_distance(*images)), *warp(error, times * flow / 2)]
         cues = [jnp.log(x + FAINT) / 2 + 1.5 for x in logs]
@@ -59,9 +66,9 @@ def candidates(pair: Array, found: Array | np.ndarray, place: Array) -> Candidat
         return images, jnp.stack([logs[0], *cues])
 
     every = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
-    chosen = [errors[i] for i, _ in IDEAS for _ in range(2)] + errors[:1]
-    images, seen = jax.lax.map(follow, (every, jnp.stack(chosen)))
-    mismatch, cues = blur_again(seen[:, 0], 4), seen[:, 1:]
+    images, seen = jax.lax.map(follow, (every, jnp.stack([errors[i] for i in SOURCES])))
+    wide = blur_again(seen[:, :4], 4)
+    mismatch, cues = wide[:, 0], jnp.concatenate([wide[:, 1:], seen[:, 1:]], 1)
     odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]
     doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
     parts = (odds - OUTSIDE * cues[:, -2:], cues, doubt, usual)
@@ -69,6 +76,12 @@ def candidates(pair: Array, found: Array | np.ndarray, place: Array) -> Candidat
         images.reshape(-1, *pair.shape[1:]),
         *(rearrange(x, "... h w 1 -> h w (...)") for x in parts),
     )
+
+
+def _aside(flow: Array, by: int) -> Array:
+    height, width = flow.shape[1:3]
+    padded = jnp.pad(flow, ((0, 0), (ASIDE, ASIDE), (ASIDE, ASIDE), (0, 0)), "edge")
+    return padded[:, ASIDE + by :, ASIDE + by :][:, :height, :width]
 
 
 def _distance(a: Array, b: Array) -> Array:

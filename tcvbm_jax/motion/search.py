@@ -7,10 +7,10 @@ from jax import Array
 
 from tcvbm_jax.support.pixels import is_traced
 
-# The finest scale, a patch's side and its stride. Small patches keep small things, and large ones
-# hold on where there is little texture.
-SEARCHES = ((0, 4, 2), (1, 8, 3))
-DESCENTS = 16
+# A patch's side, the rounds of smoothing, and whether brightness may change. The first search is
+# exact where motion is smooth, and the second keeps the edges of what moves fast.
+SEARCHES = ((4, 4, True), (3, 0, False))
+STRIDE, DESCENTS = 2, 12
 SMALLEST = 32  # The side that the search needs.
 
 
@@ -47,11 +47,13 @@ def _search(first: np.ndarray, last: np.ndarray) -> np.ndarray:
     height, width = first.shape
     extra = [(0, max(SMALLEST - size, 0)) for size in first.shape]
     first, last, flows = np.pad(first, extra, "edge"), np.pad(last, extra, "edge"), []
-    for finest, side, stride in SEARCHES:
+    for side, rounds, lenient in SEARCHES:
         dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-        dis.setFinestScale(finest)
+        dis.setFinestScale(0)
         dis.setPatchSize(side)
-        dis.setPatchStride(stride)
+        dis.setPatchStride(STRIDE)
+        dis.setVariationalRefinementIterations(rounds)
+        dis.setUseMeanNormalization(lenient)
         dis.setGradientDescentIterations(DESCENTS)
         onward, back = (dis.calc(*x, None) for x in ((first, last), (last, first)))  # type: ignore[call-overload]
         flows.append([2 * onward, -2 * back])

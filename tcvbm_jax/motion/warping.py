@@ -6,6 +6,7 @@ Images are [batch, H, W, C]. A flow is [2, batch, H, W, 1], down and across, in 
 import functools
 from collections.abc import Iterable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -18,6 +19,14 @@ Taps = tuple[tuple[float, ...], ...]
 # The weight of each tap, as a polynomial in the fraction of a pixel. The cubic is Catmull-Rom.
 LINEAR: Taps = ((-1, 1), (1, 0))
 CUBIC: Taps = ((-0.5, 1, -0.5, 0), (1.5, -2.5, 0, 1), (-1.5, 2, 0.5, 0), (0.5, -0.5, 0, 0))
+# O-MOMS (Blu, Thévenaz and Unser, 2001). On an image's `spline`, it is as sharp as a wide sinc.
+SPLINE: Taps = (
+    (-1 / 6, 1 / 2, -11 / 21, 4 / 21),
+    (1 / 2, -1, 1 / 14, 13 / 21),
+    (-1 / 2, 1 / 2, 3 / 7, 4 / 21),
+    (1 / 6, 0, 1 / 42, 0),
+)
+POLE, RADIUS = (105**0.5 - 13) / 8, 9  # Of the filter that undoes (4, 13, 4) / 21.
 HOLE = 1e-10  # Less than the weight of anything that lands.
 
 
@@ -49,6 +58,22 @@ def warp(image: Array, flow: Array, taps: Taps = LINEAR) -> Array:
         )
         total += downs[i] * acrosses[j] * tap
     return total
+
+
+def spline(image: Array) -> Array:
+    """What a warp by `SPLINE` must be given, to pass through the image's own pixels."""
+    taps = POLE ** abs(np.arange(-RADIUS, RADIUS + 1.0))
+    for axis in (1, 2):
+        margins = [(RADIUS, RADIUS) if i == axis else (0, 0) for i in range(4)]
+        padded = jax.lax.optimization_barrier(jnp.pad(image, margins, "symmetric"))
+        parts = (
+            jax.lax.slice_in_dim(padded, i, i + image.shape[axis], 1, axis)
+            for i in range(len(taps))
+        )
+        image = jnp.asarray(
+            sum(float(tap) * x for tap, x in zip(taps / taps.sum(), parts, strict=True))
+        )
+    return jax.lax.optimization_barrier(image)
 
 
 def pick(image: Array, flow: Array) -> Array:

@@ -1,5 +1,8 @@
 """Interpolation: a draft blended from candidates, and a bridge for the detail that it lacks."""
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +14,7 @@ from tcvbm_jax.model.predictors.direct import Params
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
+from tcvbm_jax.motion.warping import spline
 from tcvbm_jax.support.devices import map_frames
 
 type Survey = Array | np.ndarray
@@ -40,7 +44,7 @@ class BlendedPredictor(DetailPredictor):
 
     def analyse(self, given: Array, survey: Survey | None = None) -> Array:
         """The `Candidates` of each new frame, packed into channels."""
-        seen = map_frames(lambda place: self._candidates(given, survey, place), self.new_places)
+        seen = map_frames(self._candidates(given, survey), self.new_places)
         return _packed(jax.tree.map(lambda x: x.swapaxes(0, 1), seen))
 
     def reoriented(self, given: Array, choice: Array) -> Array:
@@ -65,22 +69,18 @@ class BlendedPredictor(DetailPredictor):
 
     def start(self, params: Params, keys: Array, given: Array, survey: Survey | None) -> Detail:
         """The candidates of a frame are large, and are dropped once it is drafted."""
-        found = self.survey(given) if survey is None else survey
-
-        def draft(place: Array) -> tuple[Array, ...]:
-            return self._draft(params, self._candidates(given, found, place))
-
-        frames, context, deviation, flow = (
-            x.swapaxes(0, 1) for x in jax.lax.map(draft, self.new_places)
-        )
+        seen = self._candidates(given, survey)
+        drafts = jax.lax.map(lambda place: self._draft(params, seen(place)), self.new_places)
+        frames, context, deviation, flow = (x.swapaxes(0, 1) for x in drafts)
         frames, deviation = (
             x[:, :, : given.shape[2], : given.shape[3]] for x in (frames, deviation)
         )
         return self._along(keys, frames, context, deviation, flow)
 
-    def _candidates(self, given: Array, survey: Survey | None, place: Array) -> Candidates:
-        found = self.survey(given) if survey is None else survey
-        return jax.vmap(candidates, (0, 0, None))(pad_to_multiple(given, 2), found, place)
+    def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
+        found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
+        each = jax.vmap(candidates, (0, 0, 0, None))
+        return functools.partial(each, even, jax.vmap(spline)(even), found)
 
     def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
         return *self._read(params, seen), seen.flow

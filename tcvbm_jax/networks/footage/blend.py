@@ -8,12 +8,13 @@ from einops import rearrange
 from jax import Array
 from ml_collections import ConfigDict
 
-from tcvbm_jax.motion.candidates import Candidates
+from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates
 from tcvbm_jax.motion.images import blur, double, pad_to_multiple
 from tcvbm_jax.networks.footage.fusion import Denoiser, GatedBlock, denoiser
 from tcvbm_jax.networks.layers import Linear, fold_pixels, unfold_pixels
 
 CONTRAST = 16  # Brings differences between candidates to about unit size.
+JUDGE = 16  # The width of the part that rates each flow alone.
 LEVELS = (1.5, 2.0)  # The widths at a quarter and at an eighth of the size, over that at a half.
 
 
@@ -27,7 +28,8 @@ class Blender(nn.Module):
     def __call__(self, seen: Candidates, dtype: str) -> tuple[Array, Array]:
         """The frames, [batch, H, W, C], and the features that they were made from."""
         planes = rearrange(seen.images, "b k (h i) (w j) c -> c b k (i j) h w", i=2, j=2)
-        odds, grey = rearrange(seen.odds, "b h w k -> b k 1 h w"), planes.mean(0)
+        odds = seen.odds + self._judge(seen.cues.astype(dtype))
+        odds, grey = rearrange(odds, "b h w k -> b k 1 h w"), planes.mean(0)
         likely = (nn.softmax(odds, 1) * grey).sum(1, keepdims=True)
         picture = rearrange(likely, "b 1 (i j) h w -> b (h i) (w j) 1", i=2)
         parts = [
@@ -43,6 +45,14 @@ class Blender(nn.Module):
         blend = sum(weight * seen.images[:, k] for k, weight in enumerate(weights))
         change = double(sharpen) * (blend - blur(blend)) + unfold_pixels(rest, 2) / (2 * CONTRAST)
         return blend + double(seen.doubt) * change, h
+
+    @nn.nowrap
+    def _judge(self, cues: Array) -> Array:
+        """The same few weights rate both sides of every flow, so they are learned quickly."""
+        own = self.param("flows", nn.initializers.zeros, (FLOWS * JUDGE,)).astype(cues.dtype)
+        hidden = Linear(JUDGE)(cues.reshape(-1, CUES)).reshape(-1, FLOWS * JUDGE) + own[None]
+        rating = Linear(2, zero=True)(nn.relu(hidden).reshape(-1, JUDGE))
+        return 4 * rating.reshape(*cues.shape[:-1], -1)
 
     @nn.nowrap
     def _unet(self, h: Array, levels: tuple[float, ...] = LEVELS) -> Array:
