@@ -69,7 +69,9 @@ def main() -> None:
         for name, way in ways.items():
             start, made = time.perf_counter(), [way(clip[::2]) for clip in clips]
             seconds = time.perf_counter() - start
-            psnr, error, lpips = np.mean(list(map(scores, made, (x[1] for x in clips))), 0)
+            psnr, error, lpips = np.mean(
+                list(map(scores, made, (x[1] for x in clips), strict=True)), 0
+            )
             figures = f"{psnr:.2f} | {error:.2f} | {lpips:.3f} | {seconds:.0f}"
             print(f"| {path.name} | {len(clips)} | {name} | {figures} |", flush=True)
 

@@ -3,10 +3,10 @@ import re
 import pytest
 from PIL import Image
 
+import tcvbm_jax as tc
 from tcvbm_jax.main import main, parse
 from tcvbm_jax.model import storage
-from tests.commands.test_generate import model_for
-from tests.helpers import ROOT
+from tests.helpers import ROOT, model_for
 from tests.media.files import load, save, scene
 
 COMMAND = r"^    (?:tcvbm|python -m tcvbm_jax\.main) ([^#\[\n]*)"
@@ -38,7 +38,8 @@ def test_the_examples_run(page, result, tmp_path, monkeypatch):
         (
             "runs/smooth",
             {
-                "smooth.mp4": (15, 24, 32, 3),
+                "smooth.mp4": (30, 24, 32, 3),
+                "mine.mp4": (13, 24, 32, 3),
                 "slow.mp4": (6, 24, 32, 3),
                 "between.gif": (8, 24, 32, 3),
             },
@@ -56,16 +57,15 @@ def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
     save(tmp_path / "small.mp4", frames)
     Image.fromarray(frames[0]).save("a.png")
     Image.fromarray(frames[4]).save("b.png")
-    if run == "runs/upscale":  # The shipped network is too large for `smoke`.
-        monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")
-        storage.save(
-            model_for("vsr", network__widths=(8, 8), network__blocks=(1, 1)),
-            tmp_path / "shipped" / "video-vsr",
-        )
+    monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")  # They are too large for `smoke`.
+    for task in ("vsr", "interp"):
+        blocks = tc.get_config(f"{task}:smoke", {"recipe": "footage"}).network.blocks
+        model = model_for(task, network__widths=(8, 8), network__blocks=blocks, data__frames=3)
+        storage.save(model, tmp_path / "shipped" / f"video-{task}")
     small = ["--config.preset=smoke", "--config.train.steps=3", "--config.data.crop=32"]
-    for flags in re.findall(COMMAND, (ROOT / "docs" / "videos.md").read_text(), re.MULTILINE):
-        if run in flags or (run == "runs/upscale" and "runs/" not in flags):
-            assert main(flags.split() + small * flags.startswith("--config")) == 0
+    (section,) = (x for x in (ROOT / "docs" / "videos.md").read_text().split("\n## ") if run in x)
+    for flags in re.findall(COMMAND, section, re.MULTILINE):
+        assert main(flags.split() + small * flags.startswith("--config")) == 0
     assert {name: load(tmp_path / name)[0].shape for name in outputs} == outputs
 
 

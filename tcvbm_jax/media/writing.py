@@ -69,7 +69,7 @@ def write_video(
     """Writes beside `path`, and moves the result there once it is complete."""
     check_output(path, overwrite)
     kind, target = kind or format_of(path), path.resolve()
-    if kind is JPEG and video.count > 1:
+    if kind.name == JPEG.name and video.count > 1:
         raise InputError(
             f"A JPEG holds one frame, but the result has {video.count}. For a folder of frames, "
             "give an output without an extension."

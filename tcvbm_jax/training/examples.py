@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.model.predictors.direct import Predictor
-from tcvbm_jax.motion.images import reorient
+from tcvbm_jax.motion.images import pad_to_multiple, reorient
 from tcvbm_jax.support import pixels
 
 CANDIDATES = 2  # Of this many patches, the one with most to teach is taken.
@@ -103,7 +103,8 @@ class Pool:
 def _analysed(predictor: Predictor, pair: Example, survey: Any) -> Example:
     small, clip = jax.tree.map(pixels.to_signed, pair)
     given = predictor.analyse(predictor.task.observe(clip) if small is None else small, survey)
-    return Example(given.astype(jnp.float16), pair.target[:, predictor.task.generated])
+    target = jnp.asarray(pair.target)[:, predictor.task.generated]
+    return Example(given.astype(jnp.float16), pad_to_multiple(target, predictor.scale))
 
 
 @functools.partial(jax.jit, donate_argnums=0)

@@ -95,6 +95,7 @@ def test_a_key_that_an_old_file_lacks_does_not_follow_todays_default(tmp_path, m
 def test_runs_made_before_the_layered_network_resume(path):
     stored, _ = read_config(path)
     flags = {"data.path": stored.data.path} if stored.data.path else {"recipe": "general"}
+    flags |= {"network.name": "flow"} if stored.network.name == "flow" else {}  # The upgrade step.
     assert differences(tc.get_config(f"{stored.task.name}:quick", flags), stored) == {}
     assert tc.get_config(str(path / "config.json")) == stored
 
@@ -133,7 +134,7 @@ def test_text_is_read_as_the_type_of_the_key():
         ("network.name", "flow", "is for the task interp"),
         ("prior.tracks", True, "cannot follow tracks"),
         ("train.only", "drafter", "has no drafter"),
-        ("pool.clips", 4, "for the task vsr alone"),
+        ("pool.clips", 4, "cannot learn from patches"),
         ("data.photos", "photos", "needs videos"),
         ("data.walls", "wrap", "one of: reflect, stop"),
         ("sample.sampler", "implicit:3", "sample.sampler is"),

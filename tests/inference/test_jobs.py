@@ -93,7 +93,7 @@ def test_a_video_goes_on_in_each_codec_with_its_sound(models, brush, tmp_path, n
     assert (stream["codec_name"], stream["pix_fmt"]) == (found, "yuv420p")
     np.testing.assert_allclose(oracle.times(made), np.arange(240) / 60, atol=0.008)
     whole = np.load(tmp_path / "whole.npy")
-    assert max(map(gap, oracle.frames(made) @ LUMA, whole @ LUMA)) < 2
+    assert max(map(gap, oracle.frames(made) @ LUMA, whole @ LUMA, strict=True)) < 2
     np.testing.assert_allclose(oracle.tones(made), [3.5], atol=0.02)
 
 

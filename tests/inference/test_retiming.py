@@ -1,5 +1,6 @@
 """Each frame's brightness says when it was taken, so a right place gives the right brightness."""
 
+import itertools
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,7 +20,7 @@ ONE = Fraction(1)
 def video_of(pictures, durations=None, rate=Fraction(25)):
     durations = durations or [1 / rate] * len(pictures)
     times = np.cumsum([Fraction(0), *durations])
-    frames = list(map(Frame, pictures, times, durations))
+    frames = list(map(Frame, pictures, times[:-1], durations, strict=True))
     return Video(Path(), frames.__iter__, pictures[0].shape, len(frames), rate, Fraction(1, 1000))
 
 
@@ -71,7 +72,7 @@ def test_held_pictures_move_on_steadily_though_a_codec_adds_noise(lengths):
     noisy = np.clip(pictures + np.random.default_rng(0).normal(0, 3, pictures.shape), 0, 255)
     made = list(moves(video_of(np.uint8(noisy)), Pace(None, Fraction(2), ONE)))
     starts = np.cumsum([0, *lengths])
-    assert [(x.first, x.last) for x in made[:5]] == list(zip(starts[:5], starts[1:6], strict=True))
+    assert [(x.first, x.last) for x in made[:5]] == list(itertools.pairwise(starts[:6]))
     np.testing.assert_allclose(
         np.float64(made[2].places), np.arange(2 * lengths[2]) / 2 / lengths[2]
     )

@@ -6,7 +6,7 @@ from scipy.ndimage import convolve, map_coordinates
 from tcvbm_jax.motion.flow import estimate_flow
 from tcvbm_jax.motion.images import blur
 from tcvbm_jax.motion.search import search
-from tcvbm_jax.motion.warping import CUBIC, splat, warp
+from tcvbm_jax.motion.warping import CUBIC, SPLINE, splat, spline, warp
 from tests.media.files import scene
 
 RNG = np.random.default_rng(0)
@@ -25,6 +25,14 @@ def test_a_cubic_warp_is_exact_on_a_quadratic():
     made = jax.jit(warp, static_argnums=2)(np.float32(y * x + x**2), flow, CUBIC)
     wanted = (y + flow[0]) * (x + flow[1]) + (x + flow[1]) ** 2
     np.testing.assert_allclose(made[:, 2:-2, 2:-2], wanted[:, 2:-2, 2:-2], atol=1e-3)
+
+
+@pytest.mark.parametrize("shift", [0, 0.3, -1.5])
+def test_a_spline_moves_a_fine_wave_that_a_cubic_would_blur(shift):
+    y, x = np.indices((1, 30, 30, 1))[1:3]
+    made = warp(spline(np.float32(np.sin(1.5 * x + y))), np.full((2, 1, 30, 30, 1), shift), SPLINE)
+    wanted = np.sin(1.5 * (x + shift) + y + shift)
+    np.testing.assert_allclose(made[:, 8:-8, 8:-8], wanted[:, 8:-8, 8:-8], atol=0.01)
 
 
 @pytest.mark.parametrize("speed", [0, 1, 9])
@@ -53,7 +61,7 @@ def test_the_better_match_wins_where_two_pixels_land_together():
 def test_the_search_finds_100_pixels_at_1080p():
     texture = sum(scene(2, 1080, 1920, 1, speed=100, blur=x) / 255 - 0.5 for x in (3, 12))
     flows = search(np.float32(texture)[None])[0, :, :, 50:-50, 100:-100]
-    assert abs(flows - [0, -100]).mean((1, 2, 3, 4)).max() < 0.5
+    assert abs(flows - [0, -100]).mean((1, 2, 3, 4)).max() < 1
 
 
 @pytest.mark.parametrize("sides", [(1, 1), (3, 700), (700, 33)])

@@ -33,11 +33,14 @@ def test_the_upscaler_learns(tmp_path):
     assert gain(tmp_path, "bicubic") > 1
 
 
-def test_the_flow_network_learns_what_flow_cannot_explain(tmp_path):
+@pytest.mark.parametrize(
+    "keys", [{"network__name": "flow"}, {"task__degrade": False}], ids=["flow", "blend"]
+)
+def test_an_interpolator_learns_what_flow_cannot_explain(tmp_path, keys):
     """The middle frame is 20 levels brighter than both key frames."""
-    clips = np.stack([scene(3, 32, 32, 1, seed, 2) // 2 for seed in range(60)])
+    clips = np.stack([scene(3, 32, 31, 1, seed, 2) // 2 for seed in range(60)])
     clips[:, 1] += 20
-    model = tc.train(tiny("", "interp", **SHORT), tmp_path, clips=clips)
+    model = tc.train(tiny("", "interp", **SHORT, **keys), tmp_path, clips=clips)
     made = 255 * model.generate(jax.random.key(0), clips[:4, ::2])
     assert abs((made - clips[:4])[:, 1].mean()) < 8 and gain(tmp_path, "crossfade") > 6
 

@@ -15,7 +15,7 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling, Score, Stream
-from tcvbm_jax.motion.images import blur_again
+from tcvbm_jax.motion.images import blur_again, pad_to_multiple
 from tcvbm_jax.motion.tracks import follow
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
 from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
@@ -70,6 +70,7 @@ class DetailPredictor(Predictor):
         self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
     ) -> dict[str, Array]:
         """The deviation is fitted as that of a Laplace law, since detail has heavy tails."""
+        x0 = pad_to_multiple(x0, self.scale)
         missing = brightness(x0 - jax.lax.stop_gradient(problem.draft))
         nll = (2**0.5 * abs(missing) / problem.deviation + jnp.log(problem.deviation)).mean()
         detail = missing / jax.lax.stop_gradient(problem.deviation)
