@@ -61,7 +61,7 @@ def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Ar
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
         logs = [halve(_distance(*images)), *warp(error, times * flow / 2)]
         cues = [jnp.log(x + FAINT) / 2 + 1.5 for x in logs]
-        cues += [jnp.log1p(jnp.linalg.norm(x[:, 0], axis=0)) for x in (flow / 4, flow - usual)]
+        cues += [jnp.log1p(jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)]
         cues += [jnp.arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
         return images, jnp.stack([logs[0], *cues])
 
