@@ -97,9 +97,11 @@ def make_parser() -> argparse.ArgumentParser:
     sub = sampling_command("evaluate", "Score a model on clips that it has not trained on.")
     sub.add_argument("--model", required=True, help=MODEL)
     sub.add_argument("--data", help="videos, an array or tfds:moving_mnist (default: its own)")
+    sub.add_argument("--inputs", help="for a model of pairs: what is given for --data")
+    sub.add_argument("--samples", type=int, help="a clip; several give the CRPS and the spread")
     sub.add_argument("--layout", help="the order of the file's axes, such as TNHW")
     sub.add_argument("--clips", type=int, help="default: 500 with --data, else eval.clips")
-    sub.add_argument("--metrics", help="some of psnr,ssim,lpips,lpips_vgg,fvd")
+    sub.add_argument("--metrics", help="some of psnr,ssim,lpips,lpips_vgg,fvd,rmse,mae")
     sub.add_argument("--output", type=Path, metavar="FILE.json", help="where to keep the scores")
 
     sub = command("compare", "Write tables and a page that set finished runs side by side.")

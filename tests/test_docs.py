@@ -14,7 +14,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.usefixtures("unoptimised")
-@pytest.mark.parametrize(("page", "result"), [("library.md", "model"), ("sequences.md", "curves")])
+@pytest.mark.parametrize(
+    ("page", "result"),
+    [("library.md", "model"), ("sequences.md", "curves"), ("problems.md", "forecasts")],
+)
 def test_the_examples_run(page, result, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

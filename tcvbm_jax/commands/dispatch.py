@@ -68,11 +68,15 @@ def _evaluate(args: argparse.Namespace) -> None:
     fresh = {} if args.data is None else {"data.layout": "", "eval.clips": 500}
     flags = {
         "data.path": args.data,
+        "data.inputs": args.inputs,
         "data.layout": args.layout,
+        "eval.samples": args.samples,
         "eval.clips": args.clips,
         "eval.metrics": args.metrics,
         "seed": args.seed,
     }
+    if model.config.data.inputs and (args.data is None) != (args.inputs is None):
+        raise InputError("Give both --inputs and --data, or neither.")
     given = {key: value for key, value in flags.items() if value is not None}
     config = overridden(model.config, fresh | given)
     validate(config)
@@ -84,7 +88,13 @@ def _evaluate(args: argparse.Namespace) -> None:
     source = open_source(**config.data.to_dict(), seed=config.seed)
     sampling = model.sampling(args.steps, args.sampler, args.detail)
     scores, _ = scoring.evaluate(
-        model, source, config.eval.clips, config.eval.metrics, config.seed, sampling
+        model,
+        source,
+        config.eval.clips,
+        config.eval.metrics,
+        config.seed,
+        sampling,
+        config.eval.samples,
     )
     log.info("%s", scoring.summary(scores, model.task))
     if args.output:

@@ -4,10 +4,9 @@ import contextlib
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
-import flax.linen as nn
 import jax
-import numpy as np
 from ml_collections import ConfigDict
 
 from tcvbm_jax.config.keys import PASSED
@@ -24,6 +23,7 @@ from tcvbm_jax.support.devices import on_first_host
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import read_json, write_bytes, write_json
 from tcvbm_jax.tasks.task import Task
+from tcvbm_jax.training.calibration import calibrated
 from tcvbm_jax.training.fit import RESULTS, fit
 from tcvbm_jax.training.step import check_batch
 from tcvbm_jax.training.workdir import claim
@@ -34,35 +34,44 @@ log = logging.getLogger(__name__)
 def train(
     config: ConfigDict,
     workdir: str | os.PathLike[str],
-    network: nn.Module | None = None,
+    network: Any = None,
     prior: Prior | None = None,
-    clips: np.ndarray | None = None,
+    clips: Any = None,
     task: Task | None = None,
+    inputs: Any = None,
 ) -> Model:
     """Trains in `workdir`, or goes on where it stopped, and fills the run folder.
 
     Args:
         config: From `tc.get_config`.
         workdir: The run folder.
-        network: Your own Flax module from `tc.Inputs` to an array of the shape of `inputs.x`.
+        network: Your linen or NNX module, from `tc.Inputs` to an array shaped like `inputs.x`.
         prior: Your own prior, from `tc.make_prior`, in place of the config's.
-        clips: Your own data, [clips, frames, H, W, C], in place of `data.path`.
+        clips: In place of `data.path`: an array of clips or of one series, or any list or
+            indexable data set of clips.
         task: Your own `tc.Task`, in place of the config's.
+        inputs: In place of `data.inputs`: what is given for each of `clips`.
     """
+    passed = {} if inputs is None else {"inputs": inputs}
+    config = overridden(config, {"data.inputs": IN_MEMORY} if passed else {})
     config, folder = _resolve(config, network, prior, clips, task), Path(workdir).expanduser()
     if network is not None or task is not None:
         jax.clear_caches()  # They may read a global that has changed since JAX traced them.
     check_batch(config.train.batch_size, config.train.accumulate)
     scoring.check_weights(config.eval.metrics)
-    predictor = make_predictor(config, prior, network, task)
-    source = open_source(**config.data.to_dict(), seed=config.seed, clips=clips)
+    if bool(make_predictor(config, prior, network, task).task.added_channels) != bool(
+        config.data.inputs
+    ):
+        raise InputError("configs/restore.py, and no other, needs data.inputs beside data.path.")
+    source = open_source(**config.data.to_dict() | passed, seed=config.seed, clips=clips)
     trained_on = source.trained_on()
-    held_out = source.unseen(config.eval.clips, trained_on)
-    scoring.check_clips(config.eval.metrics, predictor.task.trim(held_out).shape)
-    del held_out
+    config, predictor = calibrated(config, source, prior, network, task)
+    held_out = predictor.task.trim(source.unseen(config.eval.clips, trained_on)).shape
+    scoring.check(config.eval.metrics, config.eval.samples, held_out, source.is_field)
     init_key, train_key = jax.random.split(jax.random.key(config.seed))
     params = init_params(predictor, init_key, source.shape)
-    model = Model(config, predictor, params, source.shape[-1], 0, trained_on, source.shape[1:3])
+    channels = source.shape[-1] - source.outputs
+    model = Model(config, predictor, params, channels, 0, trained_on, source.shape[1:3])
     with contextlib.ExitStack() as held:
         on_first_host(lambda: claim(folder, config, source.fingerprint, held))
         model = fit(model, source, folder, train_key)
@@ -72,9 +81,9 @@ def train(
 
 def _resolve(
     config: ConfigDict,
-    network: nn.Module | None,
+    network: Any,
     prior: Prior | None,
-    clips: np.ndarray | None,
+    clips: Any,
     task: Task | None,
 ) -> ConfigDict:
     """A checked copy of the config, which records what was passed in place of its keys."""
@@ -122,7 +131,13 @@ def _report(model: Model, source: Source, folder: Path) -> None:
     scores = on_first_host(stored)
     if scores is None:
         scores, samples = scoring.evaluate(
-            model, source, config.eval.clips, config.eval.metrics, config.seed
+            model,
+            source,
+            config.eval.clips,
+            config.eval.metrics,
+            config.seed,
+            None,
+            config.eval.samples,
         )
         on_first_host(lambda: write(scores, samples))
     log.info(

@@ -27,12 +27,16 @@ DEFAULTS: Settings = {
     "task.kernel": "linear",
     "task.degrade": False,
     "task.noise_channels": 0,
+    "task.given": 1,
+    "task.outputs": 0,
     "prior.epsilon": 0.1,
     "prior.alpha": 1.0,
     "prior.matrix": "laplacian",
     "prior.schedule": "constant",
     "prior.tracks": False,
     "data.path": "",
+    "data.inputs": "",
+    "data.kind": "auto",
     "data.layout": "",
     "data.frames": 10,
     "data.validation": 500,
@@ -84,12 +88,14 @@ DEFAULTS: Settings = {
     "sample.level_low": 0.15,
     "sample.detail": 1.0,
     "eval.clips": 32,
+    "eval.samples": 1,
     "eval.metrics": "psnr,ssim",
 }
 
 # The keys that do not change what is learned by a given step, bar the cooldown's length.
 MAY_CHANGE_ON_RESUME = (
     "recipe",
+    "data.kind",  # It is part of the data's fingerprint.
     "train.steps",
     "train.accumulate",
     "train.log_every",

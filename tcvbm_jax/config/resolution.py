@@ -1,6 +1,7 @@
 """How a config gets its values, in layers of which each overrides those before it.
 
-They are: defaults, task, preset, the task's preset, recipe, network, and the user's keys.
+They are: defaults, task, preset, the task's preset, recipe, network, what was measured in the data,
+and the user's keys.
 """
 
 from collections.abc import Mapping
@@ -26,6 +27,7 @@ class Layers(NamedTuple):
     presets: ByPreset
     recipes: Mapping[str, ByPreset]
     networks: Mapping[str, ByPreset]
+    measured: Settings = {}  # noqa: RUF012
 
 
 NO_LAYERS = Layers({}, {}, {}, {})
@@ -70,6 +72,13 @@ def overridden(config: ConfigDict, overrides: Settings) -> Config:
     return resolve({**_chosen(config), **overrides}, getattr(config, "origin", NO_LAYERS))
 
 
+def with_measured(config: ConfigDict, measured: Settings) -> Config:
+    """A copy in which these keys have these values, unless somebody has set them."""
+    return resolve(
+        _chosen(config), getattr(config, "origin", NO_LAYERS)._replace(measured=measured)
+    )
+
+
 def resolve(chosen: Settings, layers: Layers = NO_LAYERS) -> Config:
     """A locked config from dotted keys. Those not given take their values from the layers."""
     chosen = {key: typed(key, value) for key, value in chosen.items()}
@@ -88,7 +97,7 @@ def resolve(chosen: Settings, layers: Layers = NO_LAYERS) -> Config:
     values |= of(by_network)
     if chosen.get("train.init"):
         values |= by_network.get("fine-tuning", {})
-    return _locked(values | chosen | {"recipe": recipe}, chosen, layers)
+    return _locked({**values, **layers.measured} | chosen | {"recipe": recipe}, chosen, layers)
 
 
 def recipe_for(path: str, network: str = "layered") -> str:

@@ -21,6 +21,7 @@ CHOICES: dict[str, Iterable[str]] = {
     "method": METHODS,
     "task.kernel": KERNELS,
     "data.walls": WALLS,
+    "data.kind": ("auto", "pixels", "field"),
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
     "train.only": ("", "drafter", "denoiser"),
@@ -37,12 +38,12 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
         "train.steps train.batch_size train.accumulate train.learning_rate train.level_median "
         "train.level_spread train.log_every train.checkpoint_every sample.steps "
         "sample.level_high sample.level_low eval.clips data.crop data.cache_gb "
-        "network.layers network.window pool.uses pool.frames pool.crop",
+        "network.layers network.window pool.uses pool.frames pool.crop task.given eval.samples",
     ),
     (
         "at least 0",
         lambda x: x >= 0,
-        "task.noise_channels prior.alpha train.weight_decay train.warmup pool.clips",
+        "task.noise_channels prior.alpha train.weight_decay train.warmup pool.clips task.outputs",
     ),
     ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
     (
@@ -63,7 +64,7 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
     (
         "at most 4096",
         lambda x: x <= 4096,
-        "data.frames data.crop network.window task.noise_channels",
+        "data.frames data.crop network.window task.noise_channels task.outputs eval.samples",
     ),
     (f"at most {MOST_STEPS}", lambda x: x <= MOST_STEPS, "sample.steps"),
 ]
@@ -87,17 +88,23 @@ def validate(config: ConfigDict) -> None:
         raise InputError("sample.level_high must be at least sample.level_low.")
     if config.data.photos and not is_footage(config.data.path):
         raise InputError("data.photos needs videos in data.path too, for validation.")
+    if config.task.given > 1 and (config.task.name != "i2v" or config.network.name == "layered"):
+        raise InputError("task.given is for i2v, with another network than layered.")
     network, name = NETWORKS.get(config.network.name), f"network.name={config.network.name}"
     if config.prior.tracks and not (network and network.tracks):
         raise InputError(f"{name} cannot follow tracks. Set prior.tracks=False.")
     if config.pool.clips and config.task.name != "vsr" and not (network and network.tracks):
         raise InputError(f"{name} cannot learn from patches. Set pool.clips=0.")
+    if config.data.kind == "field" and (config.pool.clips or config.task.degrade):
+        raise InputError("pool.clips and task.degrade are for pixels, but the data is a field.")
     if config.train.only and not (network and network.drafts):
         raise InputError(f"{name} has no drafter, so it takes no train.only.")
     if network is None:
         return
     if network.tasks and (task := config.task.name) not in network.tasks:
         raise InputError(f"{name} is for the task {' or '.join(network.tasks)}, not {task}.")
+    if network.tasks and config.data.kind == "field":
+        raise InputError(f"{name} is for pixels, but the data is a field. Use video_unet.")
     if network.drafts and not config.network.precondition:
         raise InputError(f"{name} needs network.precondition=True.")
     if network.tracks and config.prior.matrix not in MATRICES:

@@ -25,7 +25,8 @@ CHANNELS = (1, 3)
 class ArrayFile:
     """`read` gives [frames, H, W, C], whatever the order of the axes in the file."""
 
-    def __init__(self, path: Path, layout: str, frames: int) -> None:
+    def __init__(self, path: Path, layout: str, frames: int, channels: int = 0) -> None:
+        """With `channels`, the file must be one series that has so many."""
         self._path = path
         with reading(path, zipfile.BadZipFile, zlib.error):
             self._file = _unpacked(path) if path.suffix.lower() == ".npz" else path.open("rb")
@@ -33,14 +34,18 @@ class ArrayFile:
             self._shape, self._fortran, self._dtype = _header(self._file)
             self._offset = self._file.tell()
         if self._dtype.kind not in "biuf":
-            raise InputError(f"{path} holds {self._dtype}, not pixels.")
-        if not _holds_clips(self._shape):
+            raise InputError(f"{path} holds {self._dtype}, not numbers.")
+        if not _holds_frames(self._shape):
             raise InputError(
-                f"{path} must have shape [clips, frames, height, width] or "
-                f"[clips, frames, height, width, channels], but has {self._shape}."
+                f"{path} must have shape [clips, frames, height, width], or for one series "
+                f"[frames, height, width], with or without channels, but has {self._shape}."
             )
+        if channels and (len(self._shape) == 5 or (*self._shape, 1)[3] != channels):
+            raise InputError(f"{path} must be [frames, H, W, {channels}], but is {self._shape}.")
+        if not layout and (channels or not _holds_clips(self._shape)):
+            layout = AXES[1 : 1 + len(self._shape)]
         self._layout = self._checked(layout.upper()) if layout else self._deduce(frames)
-        self.count = self._shape[self._layout.index("N")]
+        self.count, self.length = self._mapped(self._layout).shape[:2]
         log.info("Reading %s, of shape %s, as %s.", path, self._shape, self._layout)
 
     def read(self, index: int, frames: slice) -> np.ndarray:
@@ -57,13 +62,17 @@ class ArrayFile:
         )
         if "C" not in layout:
             array, layout = array[..., None], layout + "C"
+        if "N" not in layout:
+            array, layout = array[None], "N" + layout
         return array.transpose([layout.index(axis) for axis in AXES])
 
     def _checked(self, layout: str) -> str:
-        if sorted(layout) != sorted(AXES[: len(self._shape)]):
+        rank = len(self._shape)
+        orders = [x for x in (AXES[:rank], AXES[1 : rank + 1]) if len(x) == rank and "W" in x]
+        if sorted(layout) not in map(sorted, orders):
             raise InputError(
                 f"data.layout is {layout!r}, but {self._path} has shape {self._shape}, so it must "
-                f"be an order of the letters {AXES[: len(self._shape)]}."
+                f"be an order of the letters {' or '.join(orders)}."
             )
         return layout
 
@@ -87,6 +96,10 @@ class ArrayFile:
             f"Set data.layout (--layout in evaluate), such as NT{rest} if clips come first or "
             f"TN{rest} if time does."
         )
+
+
+def _holds_frames(shape: tuple[int, ...]) -> bool:
+    return len(shape) in (3, 4, 5) and 0 not in shape
 
 
 def _holds_clips(shape: tuple[int, ...]) -> bool:
@@ -113,6 +126,7 @@ def _unpacked(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
         shapes = {name: _shape(archive, name) for name in archive.namelist()}
         names = [name for name in shapes if len(shapes) == 1 or _holds_clips(shapes[name])]
+        names = names or [name for name in shapes if _holds_frames(shapes[name])]
         if len(names) != 1:
             listed = ", ".join(f"{n.removesuffix('.npy')} {shape}" for n, shape in shapes.items())
             raise InputError(f"{path} must hold exactly one array of clips, but holds: {listed}.")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tcvbm_jax.data.frame_cache import Entry, cached, reduced
+from tcvbm_jax.data.source import Source
 from tcvbm_jax.media.reading import find_videos
 from tcvbm_jax.support.errors import InputError
 
@@ -41,7 +42,7 @@ class Window(NamedTuple):
     zoom: int = 1
 
 
-class Footage:
+class Footage(Source):
     """Whole videos are held out, or where none can be spared, the end of each."""
 
     def __init__(
@@ -106,8 +107,11 @@ class Footage:
 
     def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:
         pan = rng.uniform(-MAX_PAN, MAX_PAN, 2) * rng.random() * rng.integers(2)
-        flipped = np.flip(self._crop(window, pan), tuple(np.flatnonzero(rng.integers(2, size=4))))
+        flipped = np.flip(self._crop(window, pan), self._flips(rng))
         return flipped.swapaxes(1, 2) if rng.integers(2) else flipped
+
+    def _flips(self, rng: np.random.Generator) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(rng.integers(2, size=4)))
 
     def _random_window(self, rng: np.random.Generator) -> Window:
         shot = self._training[np.searchsorted(self._thresholds[:-1], rng.random())]
@@ -133,9 +137,12 @@ class Footage:
         return np.stack([self._crop(Window(shot, t, side, place)) for (shot, t), place in clips])
 
     def _crop(self, window: Window, pan: np.ndarray | float = 0.0) -> np.ndarray:
+        return self._cut(window, pan, self.shape[3])
+
+    def _cut(self, window: Window, pan: np.ndarray | float, channels: int) -> np.ndarray:
         """The clip, drifting by `pan` pixels a frame. What is too small or short is mirrored."""
         shot, start, side, place, zoom = window
-        frames, channels = self.shape[0], self.shape[3]
+        frames = self.shape[0]
         stored = shot.entry.records()["pixels"][shot.start : shot.start + shot.length]
         times = np.pad(np.arange(shot.length), (0, frames), "reflect")[start : start + frames]
         room = np.maximum(np.array(stored.shape[1:3]) - side * zoom, 0)

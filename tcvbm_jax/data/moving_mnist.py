@@ -6,7 +6,7 @@ from importlib import resources
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tcvbm_jax.data.source import NO_CLIPS
+from tcvbm_jax.data.source import NO_CLIPS, Source
 
 SIZE, DIGIT = 64, 28
 ROOM = SIZE - DIGIT
@@ -73,7 +73,7 @@ def render(
     return windows[clip, digit, ROOM - corner[..., 0], ROOM - corner[..., 1]].max(1)[..., None]
 
 
-class MovingMnist:
+class MovingMnist(Source):
     """The built-in source. Validation clips have their own digits, and are the same in each run."""
 
     name = "generated Moving MNIST"

@@ -8,11 +8,13 @@ NO_CLIPS = np.zeros(0, np.uint64)
 
 
 class Source(Protocol):
-    """Clips are [count, frames, H, W, C], as uint8 or as float32 in [0, 1]."""
+    """Clips are [count, frames, H, W, C], as uint8, as floats in [0, 1], or as a field."""
 
     name: str
     fingerprint: str  # Changes when the clips do.
     shape: tuple[int, ...]  # (frames, H, W, C)
+    is_field: bool = False
+    outputs: int = 0  # Of pairs: the last so many channels are the target.
 
     def training(self, first: int, count: int) -> np.ndarray:
         """A stretch of the endless training series. Each clip depends on its index alone."""

@@ -2,46 +2,51 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
+from tcvbm_jax.data.sequences import Sequences
+from tcvbm_jax.data.source import Source
 from tcvbm_jax.support import pixels
 from tcvbm_jax.support.errors import InputError
 
 HASHED_FRAMES = 10  # A sequence is recognised by its first frames, in whatever file it is kept.
 
-# Maps a sequence's index and a range of frames to [frames, H, W, C].
-Reader = Callable[[int, slice], np.ndarray]
 
-
-class StoredClips:
+class StoredClips(Source):
     """Reads each sequence once, to check and to hash it, and after that only on demand."""
 
-    def __init__(
-        self, name: str, read: Reader, count: int, frames: int, validation: int, seed: int
-    ) -> None:
-        self.name, self._read, self._seed = name, read, seed
-        self._length, *frame_shape = read(0, slice(None)).shape
-        self.shape = (frames, *frame_shape)
-        if self._length < frames:
+    def __init__(self, held: Sequences, frames: int, validation: int, seed: int) -> None:
+        self.name, self.is_field, self._read, self._seed = held.name, held.is_field, held.read, seed
+        self._lengths, count = held.lengths, len(held.lengths)
+        self._longest = max(held.lengths)
+        self.shape = (frames, *held.read(0, slice(1)).shape[1:])
+        if (shortest := min(held.lengths)) < frames:
             raise InputError(
-                f"The clips in {name} are too short: they have {self._length} frames, and "
-                f"data.frames is {frames}. If the axes were misread, set data.layout."
+                f"The clips in {held.name} are too short: clip {held.lengths.index(shortest)} has "
+                f"{shortest} frames, and data.frames is {frames}. If the axes were misread, set "
+                "data.layout."
             )
         self._hashes, self.fingerprint = self._survey(count)
         # The split follows the clips' contents, so it outlasts a change in their order.
         shuffle = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
-        order = np.argsort(self._hashes * shuffle)
+        # That of a field follows their places instead, so that it is the same in any units.
+        marks = np.arange(1, count + 1, dtype=np.uint64) if self.is_field else self._hashes
+        order = np.argsort(marks * shuffle)
         held_out = self._hashes[order[: min(validation, max(1, count // 10))]]
         self._training = np.flatnonzero(~np.isin(self._hashes, held_out))
 
     def training(self, first: int, count: int) -> np.ndarray:
         """Each epoch takes one random window from every training sequence."""
-        size, clips = len(self._training), []
+        size, clips, room = len(self._training), [], self._longest - self.shape[0]
         for index in range(first, first + count):
-            order, starts = _epoch(self._seed, index // size, size, self._length - self.shape[0])
-            clips.append(self._window(self._training[order[index % size]], starts[index % size]))
+            order, starts = _epoch(self._seed, index // size, size, room)
+            sequence = self._training[order[index % size]]
+            spare = self._lengths[sequence] - self.shape[0]
+            clips.append(
+                self._window(sequence, int(starts[index % size]) * (spare + 1) // (room + 1))
+            )
         return np.stack(clips)
 
     def trained_on(self) -> np.ndarray:
@@ -68,7 +73,7 @@ class StoredClips:
         rest = np.setdiff1d(np.arange(len(self._hashes)), scored)
         if len(rest) >= count:
             return self._windows(rest[:count], 0), "other clips"
-        if self._length >= 2 * self.shape[0]:
+        if min(self._lengths) >= 2 * self.shape[0]:
             return self._windows(scored, self.shape[0]), "later frames of the same clips"
         return None
 
@@ -79,26 +84,24 @@ class StoredClips:
         return np.stack([self._window(index, start) for index in indices])
 
     def _window(self, index: int, start: int) -> np.ndarray:
-        return self._checked(index, slice(start, start + self.shape[0]))
-
-    def _checked(self, index: int, frames: slice) -> np.ndarray:
-        return pixels.checked(self._read(int(index), frames), f"Clip {index} of {self.name}")
+        return self._read(index, slice(start, start + self.shape[0]))
 
     def _survey(self, count: int) -> tuple[np.ndarray, str]:
         hashes, whole, brightest = np.zeros(count, np.uint64), hashlib.sha256(), 0
         for index in range(count):
-            clip = np.ascontiguousarray(pixels.to_bytes(self._checked(index, slice(None))))
+            clip = self._read(index, slice(None))
+            clip = np.ascontiguousarray(clip if self.is_field else pixels.to_bytes(clip))
             digest = hashlib.sha256(clip[:HASHED_FRAMES].data)
             hashes[index] = int.from_bytes(digest.digest()[:8], "little")
             digest.update(clip[HASHED_FRAMES:].tobytes())
             whole.update(digest.digest())
             brightest = max(brightest, clip.max())
-        if brightest == 1:
+        if brightest == 1 and not self.is_field:
             raise InputError(
                 f"{self.name} holds only 0 and 1 on a scale of 255, which is black. "
                 "Save it as floats, or multiply it by 255."
             )
-        whole.update(repr((self._length, self.shape[1:])).encode())
+        whole.update(repr((self._longest, self.shape[1:])).encode())
         return hashes, whole.hexdigest()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.video.moving_mnist import MovingMnist
 
-from tcvbm_jax.data.stored import Reader
+from tcvbm_jax.data.sequences import Reader
 from tcvbm_jax.support.errors import InputError
 
 

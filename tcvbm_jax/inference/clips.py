@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
@@ -44,21 +45,29 @@ def between(painter: Painter, first: Video, last: Video, request: Request) -> Vi
 
 
 def animate(painter: Painter, video: Video, request: Request) -> Video:
-    """Continues an image, or the first frame of a video. Each clip goes on from the last."""
+    """Continues an image, or the first frame of a video. Each clip goes on from the last.
+
+    A model that is given several frames continues the end of the video.
+    """
     if request.factor is not None:
         raise InputError("Image-to-video takes --frames, not --factor.")
     task = painter.model.task
     count = request.frames or task.frames
+    if video.count < task.lead:
+        raise InputError(
+            f"This model needs {task.lead} frames, but {video.path} has {video.count}."
+        )
     longest = painter.model.predictor.frames_onward if painter.model.takes_any_length else 0
     painter = painter.for_clips(max(task.frames, min(count, longest)), video)
 
     def images() -> Iterator[np.ndarray]:
-        last = next(video.frames()).pixels
-        yield last
+        frames = itertools.islice(video.frames(), 1 if task.lead == 1 else None)
+        last = deque((frame.pixels for frame in frames), task.lead)
+        yield from last
         for start in itertools.count(0, painter.model.task.length):
-            made = painter.paint(last[None], start)
+            made = painter.paint(np.stack(last), start)
             yield from made
-            last = made[-1]
+            last.extend(made)
 
     rate = video.rate if video.count > 1 and video.rate <= 120 else RATE
     return _evenly(video, images, count, request.fps or rate)

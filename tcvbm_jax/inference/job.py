@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from tcvbm_jax.config.records import versions
+from tcvbm_jax.inference.arrays import made_from, write_field
 from tcvbm_jax.inference.request import Request
 from tcvbm_jax.inference.streams import Painters, beside_source, stream
 from tcvbm_jax.media.colours import Holds, fitted
@@ -18,6 +19,7 @@ from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.timeline import Part
 from tcvbm_jax.media.video import Frame, Video, recast
 from tcvbm_jax.media.writing import Resumable, check_output, write_video
+from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import reading
 
 
@@ -53,6 +55,9 @@ class Job:
     def run(self, overwrite: bool) -> None:
         """Refuses what cannot be done before it makes any frame."""
         kind = format_of(self.target, self.encoder)
+        if any(painter.model.predictor.units for painter in self.painters.values()):
+            self._run_on_field(kind, overwrite)
+            return
         videos = [self._prepared(open_video(source, self.part), kind) for source in self.sources]
 
         def result(first: int) -> Video:
@@ -71,6 +76,14 @@ class Job:
         check_output(self.target, overwrite, self.sources)
         write_video(whole, self.target, overwrite, kind, Resumable(self.name(), rest))
 
+    def _run_on_field(self, kind: Format, overwrite: bool) -> None:
+        (painter, *others), (source, *more) = self.painters.values(), self.sources
+        if others or more or self.compare or self.part != Part():
+            raise InputError("A model of a field takes one whole array, and works alone.")
+        field = made_from(painter, source, self.request)
+        check_output(self.target, overwrite, self.sources)
+        write_field(field, self.target, overwrite, kind)
+
     def _prepared(self, video: Video, kind: Format) -> Video:
         """The model sees the picture as it will be shown. A new scene has no known transparency."""
         holds = Holds(*(any(x) for x in zip(*(x.holds for x in kind.codecs), strict=True)))
@@ -80,5 +93,7 @@ class Job:
                 painter.model.check_picture(recast(pixels, min(pixels.shape[2], 3), False))
             return pixels
 
-        video = fitted(video, holds._replace(alpha=holds.alpha and "onward" not in self.painters))
+        tasks = [painter.model.task for painter in self.painters.values()]
+        opaque = any(task.open_ended or task.added_channels for task in tasks)
+        video = fitted(video, holds._replace(alpha=holds.alpha and not opaque))
         return video.mapped(checked)

@@ -14,6 +14,7 @@ from tcvbm_jax.inference.request import Request
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
 from tcvbm_jax.model.model import Model
+from tcvbm_jax.support.errors import InputError
 
 SHORTEST = 4  # Frames of a window, however large they are.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
@@ -24,6 +25,10 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     model = painter.model
     result = enlarged(video, model.task.enlargement, request.scale, request.size)
     scale = min(math.ceil(max(np.divide(result.shape, video.shape))), model.task.enlargement)
+    if (outputs := model.task.added_channels) not in (0, model.channels):
+        if outputs not in (1, 3):
+            raise InputError(f"This model makes {outputs} channels, which is no picture.")
+        result = dataclasses.replace(result, shape=(*result.shape[:2], outputs))
     length, overlap = _window(model, video.count, video.frame_bytes * scale**2)
     painter, stride = painter.with_frames(length), length - overlap
     skipped = max(0, math.ceil((first - length + 1) / stride)) * stride

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -18,6 +19,7 @@ from tcvbm_jax.model.predictors.direct import Params, Predictor
 from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.support.errors import InputError, choose
+from tcvbm_jax.support.fields import Units
 from tcvbm_jax.tasks import TASKS
 from tcvbm_jax.tasks.task import Task
 
@@ -25,8 +27,9 @@ from tcvbm_jax.tasks.task import Task
 def make_predictor(
     config: ConfigDict,
     process: Process | None = None,
-    network: nn.Module | None = None,
+    network: Any = None,
     task: Task | None = None,
+    units: Units | None = None,
 ) -> Predictor:
     """What `config` describes, with any part that is passed in place of its own."""
     net, task = config.network, _make_task(config, task)
@@ -40,6 +43,10 @@ def make_predictor(
         )
     if network is None:
         network = _built_in(NETWORKS, net.name, "network").build(net)
+    if not isinstance(network, nn.Module):
+        from tcvbm_jax.networks.adapters import from_nnx
+
+        network = from_nnx(network)
     plain = scalings.clean_frames if process.pinned else scalings.added_noise
     return PREDICTORS.get(getattr(type(network), "kind", ""), Predictor)(
         process=jax.device_get(process),
@@ -52,6 +59,7 @@ def make_predictor(
         dtype="float32" if net.dtype == "auto" else net.dtype,
         matrix=MATRICES.get(config.prior.matrix),
         tracks=config.prior.tracks,
+        units=units,
     )
 
 
@@ -63,7 +71,7 @@ def init_params(predictor: Predictor, key: Array, shape: tuple[int, ...]) -> Par
 
 def param_shapes(predictor: Predictor, channels: int) -> Params:
     """The shapes that the weights must have."""
-    shape = (predictor.task.frames, 64, 64, channels)
+    shape = (predictor.task.frames, 64, 64, channels + predictor.task.added_channels)
     return init_params.eval_shape(predictor, jax.random.key(0), shape)
 
 
@@ -71,7 +79,8 @@ def _make_task(config: ConfigDict, task: Task | None) -> Task:
     if task is None:
         kind = _built_in(TASKS, config.task.name, "task")
         names = {field.name for field in dataclasses.fields(kind)}
-        task = kind(**{name: value for name, value in config.task.items() if name in names})
+        keys = {**config.task, "bounded": config.data.kind != "field"}
+        task = kind(**{name: value for name, value in keys.items() if name in names})
     task = dataclasses.replace(task, frames=config.data.frames)
     choose(dict.fromkeys(["noise", task.guess_name]), config.task.start, "task.start")
     if task.length < 1:

@@ -19,7 +19,7 @@ from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.processes.gaussian import example_keys, place_keys
 from tcvbm_jax.processes.prior import make_prior
 from tcvbm_jax.processes.samplers import parse_sampler
-from tcvbm_jax.support import pixels
+from tcvbm_jax.support import fields, pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.precision import fastest_dtype
@@ -42,6 +42,13 @@ class Model:
     step: int  # The steps that it has trained for in its own run.
     trained_on: np.ndarray  # A hash of each stored clip that it, or its parent, has trained on.
     frame_size: tuple[int, ...] = (64, 64)  # In training.
+
+    def __repr__(self) -> str:
+        config, count = self.config, sum(np.size(x) for x in jax.tree.leaves(self.params))
+        return (
+            f"<Model for {config.task.name}: {config.method}, {config.network.name}, "
+            f"{count:,} parameters, {self.channels} channel(s), step {self.step:,}>"
+        )
 
     @property
     def task(self) -> Task:
@@ -92,7 +99,7 @@ class Model:
 
     def generate(
         self,
-        key: Array,
+        key: Array | int,
         given: ArrayLike,
         steps: int | None = None,
         sampler: str | None = None,
@@ -103,10 +110,12 @@ class Model:
     ) -> np.ndarray:
         """Whole clips, float32 in [0, 1], with the known frames unchanged.
 
+        A field comes and goes in its own units. Where all known frames are NaN, all frames are.
+
         It also works under `jit`, `vmap` and `grad`, where the values in `given` go unchecked.
 
         Args:
-            key: One key, or one for each example.
+            key: One key, one for each example, or a whole number as a seed.
             given: [batch, K, H, W, C], uint8 or float in [0, 1]: the two key frames, the first
                 frame, or the low-resolution frames.
             steps: The number of sampling steps.
@@ -118,15 +127,18 @@ class Model:
             places: In place of `frames`, the times of the new frames, from 0 at the first key
                 frame to 1 at the last. Only the network `blend` takes them.
         """
-        given = pixels.to_unit(pixels.checked_clips(given, "given"))
+        units = self.predictor.units
+        raw = pixels.checked_clips(given, "given", fields.checked if units else pixels.checked)
+        given = raw if units else pixels.to_unit(raw)
         channels = given.shape[-1] if self.predictor.any_channels else self.channels
-        if given.shape[-1] != channels and {given.shape[-1], channels} != {1, 3}:
+        if given.shape[-1] != channels and (units or {given.shape[-1], channels} != {1, 3}):
             raise InputError(
                 f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
             )
         if origin is None and not pixels.is_traced(given):
             for clip in given:
                 self.check_picture(clip[0])
+        known, given = given, self.predictor.to_unit(given)
         sampling = self.sampling(steps, sampler, detail)
         predictor = self._predictor_for(given.shape[1], frames, places)
         keys = example_keys(key, len(given))
@@ -139,7 +151,7 @@ class Model:
         shared = (self.params, None if origin is None else np.array(origin))
         if traced:
             made = _generate(static, (predictor, *shared), key_data, given)
-            return predictor.task.assemble(given, made)
+            return _assembled(predictor, known, made)
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
         arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
@@ -151,7 +163,7 @@ class Model:
         made = np.concatenate(parts, 1)
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
-        return predictor.task.assemble(given, made)
+        return _assembled(predictor, known, made)
 
     def with_frames(self, frames: int) -> Model:
         """The model for clips of another length, if its matrix and its network allow that."""
@@ -191,6 +203,15 @@ class Model:
         return self._predictor_for(given, len(places) + 2, None).replace(places=places)
 
 
+def _assembled(predictor: Predictor, given: Any, made: Any) -> Any:
+    if predictor.units:
+        made = predictor.units.from_unit(made).astype(given.dtype)
+        if predictor.task.known:
+            xp = made.__array_namespace__()
+            made = xp.where(xp.isnan(given).all(1, keepdims=True), np.nan, made)
+    return predictor.task.assemble(given, made)
+
+
 @jax.default_matmul_precision("highest")
 def _generate(
     static: tuple[Sampling, int],
@@ -200,11 +221,13 @@ def _generate(
     survey: Any = None,
 ) -> Array:
     (sampling, channels), (predictor, params, origin) = static, shared
-    keys, given = jax.random.wrap_key_data(key_data), pixels.to_signed(given)
+    keys, given = jax.random.wrap_key_data(key_data), predictor.filled(given)[0]
     guess = predictor.task.guess(given)
     if origin is not None:
         keys = place_keys(keys, jnp.tile(origin[None], (len(keys), 1)), guess.shape[1:4])
     made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling, survey)
+    if predictor.units or predictor.task.added_channels not in (0, channels):
+        return predictor.bounded(made) / 2 + 0.5
     if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
         made += guess - pixels.to_channels(guess, channels)
     return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from flax import errors, traverse_util
@@ -15,6 +14,7 @@ from tcvbm_jax.model.assembly import make_predictor, param_shapes
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.networks import NETWORKS
 from tcvbm_jax.support.errors import EditedError, InputError
+from tcvbm_jax.support.fields import Units
 from tcvbm_jax.support.files import reading
 from tcvbm_jax.support.tensors import read_tensors, write_tensors
 from tcvbm_jax.support.trees import differing_shapes, named_leaves
@@ -32,15 +32,15 @@ def save(model: Model, folder: Path) -> None:
         "step": np.array(model.step),
         "trained_on": model.trained_on,
     }
+    if model.predictor.units:
+        tree["units"] = np.array(model.predictor.units)
     if model.passed:
         tree["probe"] = _probe(model)
     write_config(folder, model.config, channels=model.channels, frame_size=model.frame_size)
     write_tensors(folder / "weights.safetensors", named_leaves(tree))
 
 
-def load(
-    name: str | os.PathLike[str], network: nn.Module | None = None, task: Task | None = None
-) -> Model:
+def load(name: str | os.PathLike[str], network: Any = None, task: Task | None = None) -> Model:
     """Opens a run folder, an exported model folder or a shipped model.
 
     A model trained with a `network` or a `task` of your own needs it again: files hold no code.
@@ -59,7 +59,8 @@ def load(
         tree = traverse_util.unflatten_dict(read_tensors(path, record.get("checksum", "")), sep=".")
         process = METHODS[config.method].process_type(**tree["process"])
         params, step, trained_on = tree["params"], int(tree["step"]), tree["trained_on"]
-    predictor = make_predictor(config, process, network, task)
+        units = Units(*map(tuple, tree["units"].tolist())) if config.data.kind == "field" else None
+    predictor = make_predictor(config, process, network, task, units)
     model = Model(config, predictor, params, sizes[0], step, trained_on, (sizes[1], sizes[2]))
     if "probe" in tree and not _computes(model, tree["probe"]):
         parts = " or ".join(model.passed)
@@ -87,7 +88,7 @@ def find(name: str | os.PathLike[str]) -> Path:
 @jax.default_matmul_precision("highest")
 def _probe(model: Model) -> np.ndarray:
     predictor = model.predictor.replace(dtype="float32")
-    shape = (model.task.frames, *model.frame_size, model.channels)
+    shape = (model.task.frames, *model.frame_size, model.channels + model.task.added_channels)
     return np.asarray(jax.jit(lambda params: predictor.probe(params, shape))(model.params))
 
 

@@ -14,3 +14,4 @@ class Inputs(NamedTuple):
     given: Array  # The given frames at full size, [batch, K, H, W, C]
     guide: Array  # The same, laid out beside each frame of x, [batch, N, H, W, G]
     noise: Array  # The noise channels of Appendix D.3, [batch, N, H, W, task.noise_channels]
+    training: bool = False  # Whether dropout is on. It draws from the stream "dropout".

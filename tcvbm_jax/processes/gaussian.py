@@ -47,8 +47,13 @@ def power(variance: Array, exponent: float) -> Array:
     return jnp.where(positive, jnp.where(positive, variance, 1) ** exponent, 0)
 
 
-def example_keys(key: Array, batch: int) -> Array:
-    """One key an example: `key` itself if it holds as many, else `fold_in(key, index)`."""
+def example_keys(key: Array | int, batch: int) -> Array:
+    """One key an example: `key` itself if it holds as many, else `fold_in(key, index)`.
+
+    A whole number is the seed of a key.
+    """
+    if isinstance(key, int) or (key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.integer)):
+        key = jax.random.key(key)
     if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
         key = jax.random.wrap_key_data(key)
     return key if key.ndim else jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(batch))

@@ -19,3 +19,11 @@ def choose[T](table: Mapping[str, T], name: str, what: str) -> T:
     if name not in table:
         raise InputError(f"{what} is {name!r}, but must be one of: {', '.join(table)}.")
     return table[name]
+
+
+def stateful(kinds: set[str]) -> str:
+    """The message for a network with state that is not weights."""
+    return (
+        f"The network keeps {', '.join(sorted(kinds))}, but only parameters are trained and saved. "
+        "In place of BatchNorm, use GroupNorm or LayerNorm."
+    )

@@ -1,5 +1,6 @@
 """Pixels: uint8 or float in [0, 1] outside the model, and float in [−1, 1] inside it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -41,14 +42,16 @@ def checked(pixels: Any, what: str) -> np.ndarray:
     return x if whole or (low >= 0 and high <= 1) else np.clip(x, 0, 1)
 
 
-def checked_clips(clips: ArrayLike, what: str) -> np.ndarray:
-    """As `checked`, for an array that must be [batch, frames, H, W, C]."""
+def checked_clips(
+    clips: ArrayLike, what: str, check: Callable[[Any, str], np.ndarray] = checked
+) -> np.ndarray:
+    """`check`, for an array that must be [batch, frames, H, W, C]."""
     shape = np.shape(clips)
     if len(shape) != 5 or 0 in shape:
         raise InputError(
             f"{what} must have shape [batch, frames, height, width, channels], but has {shape}."
         )
-    return checked(clips, what)
+    return check(clips, what)
 
 
 def to_unit[Pixels: (Array, np.ndarray)](pixels: Pixels) -> Pixels:

@@ -2,6 +2,7 @@
 
 from tcvbm_jax.tasks.image_to_video import ImageToVideo
 from tcvbm_jax.tasks.interpolation import Interpolation
+from tcvbm_jax.tasks.restoration import Restoration
 from tcvbm_jax.tasks.super_resolution import SuperResolution
 from tcvbm_jax.tasks.task import Task
 
@@ -10,4 +11,5 @@ TASKS: dict[str, type[Task]] = {
     "interp": Interpolation,
     "i2v": ImageToVideo,
     "vsr": SuperResolution,
+    "restore": Restoration,
 }

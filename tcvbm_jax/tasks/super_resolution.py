@@ -21,6 +21,7 @@ class SuperResolution(Task):
     scale: int = 4
     kernel: str = "linear"
     degrade: bool = False
+    bounded: bool = True  # Pixels are, and fields are not.
 
     guess_name = "bicubic"
 
@@ -43,7 +44,8 @@ class SuperResolution(Task):
     def observe(self, clips: Array) -> Array:
         """The antialiased downscale, held to the pixel range as a stored video is."""
         sizes = (size // self.scale for size in clips.shape[2:4])
-        return jnp.clip(_resize(clips, *sizes, kernel=self.kernel), -1, 1)
+        small = _resize(clips, *sizes, kernel=self.kernel)
+        return jnp.clip(small, -1, 1) if self.bounded else small
 
     def observe_varied(self, keys: Array, clips: Array) -> Array:
         """With `degrade`, each clip has a blur and a compression of its own."""

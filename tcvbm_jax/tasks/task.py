@@ -67,6 +67,11 @@ class Task(abc.ABC):
         """The side of a generated frame over that of a given one."""
         return 1
 
+    @property
+    def added_channels(self) -> int:
+        """Where a clip holds a pair, the channels of the target, which follow the given ones."""
+        return 0
+
     @abc.abstractmethod
     def guess(self, given: Array) -> Array:
         """The trivial answer. The bridge starts there, and the scores stand beside it."""
@@ -83,6 +88,10 @@ class Task(abc.ABC):
     def observe(self, clips: Array) -> Array:
         """The given frames of whole clips."""
         return clips[:, self.known_frames]
+
+    def target[Clips: (Array, np.ndarray)](self, clips: Clips) -> Clips:
+        """Whole clips as a perfect model would return them."""
+        return clips
 
     def observe_varied(self, keys: Array, clips: Array) -> Array:
         """The given frames that training shows, with one key a clip."""

@@ -36,7 +36,7 @@ def examples_of(source: Source, predictor: Predictor, config: ConfigDict) -> Exa
     """The endless series that the config describes. Each example depends on its index alone."""
     if config.pool.clips:
         return Pool(source, predictor, config)
-    return lambda first, count: Example(None, source.training(first, count))
+    return lambda first, count: Example(None, predictor.to_unit(source.training(first, count)))
 
 
 class Pool:
@@ -120,7 +120,7 @@ def _reoriented(predictor: Predictor, batch: Example, indices: Array, seed: int)
         choice = jax.random.bernoulli(_key(seed, TURNS, index), shape=(3,))
         return Example(predictor.reoriented(given, choice), reorient(target, choice))
 
-    return jax.vmap(one)(*map(jnp.asarray, batch), indices)
+    return jax.vmap(one)(jnp.asarray(batch.given), jnp.asarray(batch.target), indices)
 
 
 def _key(seed: int, stream: int, index: Array) -> Array:

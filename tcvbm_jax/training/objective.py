@@ -1,6 +1,7 @@
 """Algorithm 1: draw t, draw X_t from the bridge, and regress on X_0 (Proposition 3)."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,6 @@ from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
-from tcvbm_jax.support import pixels
 from tcvbm_jax.training.examples import Example
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
@@ -43,19 +43,23 @@ class Objective:
     ) -> Array:
         """The mean over a batch."""
         task, t = predictor.task, self.times(predictor.process, quantiles)
-        clips = task.trim(pixels.to_signed(jnp.asarray(example.target)))
+        clips, known = predictor.filled(task.trim(jnp.asarray(example.target)))
         if example.given is None:
             with jax.default_matmul_precision("highest"):
                 seen = task.observe_varied(fold_in_each(keys, Stream.OBSERVATION), clips)
-            given, clips = predictor.analyse(seen), clips[:, task.generated]
+            given = predictor.analyse(seen)
+            clips, known = (task.target(x)[:, task.generated] for x in (clips, known))
         else:
             given = jnp.asarray(example.given, jnp.float32)
         problem = predictor.prepare(params, keys, given)
-        terms = predictor.losses(params, keys, problem, clips, t, self._score)
+        score = functools.partial(self._score, known if predictor.units else True)
+        terms = predictor.losses(params, keys, problem, clips, t, score)
         return terms[self.only] if self.only else jnp.asarray(sum(terms.values()))
 
-    def _score(self, prediction: Array, x0: Array, unit: Array | float) -> Array:
-        error = prediction - x0
+    def _score(
+        self, known: Array | bool, prediction: Array, x0: Array, unit: Array | float
+    ) -> Array:
+        error = jnp.where(known, prediction - x0, 0)
         if self.forgive_overshoot:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
         if self.error == "absolute":

@@ -104,7 +104,8 @@ def _check_owner(folder: Path, config: ConfigDict, data: str) -> None:
 
 def _start(fresh: Model) -> list[float]:
     """The norms of the first weights, and of what training shows of a clip."""
-    keys, shape = jax.random.split(jax.random.key(0), 4), (*fresh.frame_size, fresh.channels)
+    keys = jax.random.split(jax.random.key(0), 4)
+    shape = (*fresh.frame_size, fresh.channels + fresh.task.added_channels)
     clips = jax.random.uniform(keys[0], (4, fresh.task.frames, *shape), minval=-1)
     shown = fresh.task.observe_varied(keys, fresh.task.trim(clips))
     return [float(optax.tree.norm(x)) for x in (fresh.params, shown)]

@@ -39,7 +39,7 @@ def test_the_run_folder_is_whole(finished):
     events = EventAccumulator(str(folder)).Reload().Scalars("loss")
     np.testing.assert_allclose([(x.step, x.value) for x in events], logged(folder), rtol=1e-6)
     assert Image.open(folder / "samples.gif").n_frames == 4
-    assert Image.open(folder / "samples.png").width == 4 * 17
+    assert Image.open(folder / "samples.png").size == (44 + 4 * 65, 14 + 4 * (3 * 65 + 6))
 
 
 def test_the_scores_are_those_of_the_generated_frames_of_held_out_clips(finished, clips_file):

@@ -60,17 +60,14 @@ def test_an_ambiguous_order_names_the_key_that_settles_it(tmp_path):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (CLIPS[0, ..., 0], "must have shape"),
-        (CLIPS[0].repeat(3, -1), "must have shape"),
+        (CLIPS[0, 0, ..., 0], "must have shape"),
+        (CLIPS[0, :5].repeat(3, -1), "has 5 frames"),
         (CLIPS[:0], "must have shape"),
-        (CLIPS[:, :5], "too short: they have 5 frames"),
-        (CLIPS[:, :5].swapaxes(0, 1), "too short: they have 5 frames"),
-        (CLIPS / 1.0, "floats in the range 0 to 1"),
-        (CLIPS / 127.5 - 1, "floats in the range 0 to 1"),
-        (CLIPS.astype(np.uint16) * 256, "range 0 to 255"),
-        (np.where(CLIPS > 200, np.nan, CLIPS / 255), "NaN"),
+        (CLIPS[:, :5], "too short: clip 0 has 5 frames"),
+        (CLIPS[:, :5].swapaxes(0, 1), "too short: clip 0 has 5 frames"),
+        (np.where(CLIPS > 200, np.inf, CLIPS / 255), "infinite"),
         (np.uint8(CLIPS > 100), "only 0 and 1"),
-        (CLIPS.astype(object), "not pixels"),
+        (CLIPS.astype(object), "not numbers"),
         (CLIPS[:1], "two different clips"),
     ],
 )
@@ -78,6 +75,18 @@ def test_a_bad_array_gets_a_message_that_names_the_file(tmp_path, array, message
     with pytest.raises(tc.InputError, match=message) as error:
         opened(saved(tmp_path, array)).trained_on()
     assert "clips.npy" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [CLIPS / 1.0, CLIPS.astype(np.uint16) * 256, np.where(CLIPS > 200, np.nan, CLIPS / 255)],
+)
+def test_what_cannot_be_pixels_is_a_field_unless_pixels_are_wanted(tmp_path, array):
+    path = saved(tmp_path, array)
+    assert opened(path).is_field
+    np.testing.assert_array_equal(opened(path).unseen(3, NO_CLIPS), array[:3, :10])
+    with pytest.raises(tc.InputError, match=r"clips\.npy holds .*(range 0 to 255|NaN)"):
+        open_source(str(path), "", 10, 500, 0, kind="pixels")
 
 
 @pytest.mark.parametrize("name", ["clips.npy", "clips.npz"])

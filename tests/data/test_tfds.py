@@ -8,7 +8,6 @@ import tcvbm_jax as tc
 from tcvbm_jax.data import open_source
 from tcvbm_jax.data.moving_mnist import digits, render
 from tcvbm_jax.data.source import NO_CLIPS
-from tcvbm_jax.data.stored import StoredClips
 from tests.helpers import tiny
 
 tfds = pytest.importorskip("tensorflow_datasets", reason="It has no build for Python 3.15")
@@ -42,6 +41,6 @@ def test_a_failed_download_gets_a_message(tmp_path, monkeypatch):
 
 def test_ten_thousand_sequences_split_into_9500_and_500():
     clips = np.random.default_rng(0).integers(256, size=(10_000, 10, 1, 1, 1), dtype=np.uint8)
-    source = StoredClips("clips", lambda i, t: clips[i, t], len(clips), 10, 500, 0)
+    source = open_source("", "", 10, 500, 0, clips)
     assert len(source.trained_on()) == 9500
     assert len(source.unseen(10_000, source.trained_on())) == 500

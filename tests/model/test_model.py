@@ -61,7 +61,19 @@ def test_with_a_silent_network_every_method_samples_the_gaussian_around_the_gues
     """Preconditioning alone is the ideal predictor for that Gaussian."""
     config = tiny("", task, method=method, network__deviation=0.1, sample__level_low=0.003)
     model = Model(config, make_predictor(config, network=Silent()), {}, 1, 0, None)
-    given = np.full((1, {"interp": 2, "i2v": 1, "vsr": 4}[task], 32, 32, 1), 0.6)
+    given = np.full(
+        (
+            1,
+            {
+                "interp": 2,
+                "i2v": 1,
+            }.get(task, 4),
+            32,
+            32,
+            1,
+        ),
+        0.6,
+    )
     made = model.generate(KEY, given, steps=300)[:, model.task.generated]
     assert made.mean() == pytest.approx(0.6, abs=0.005)
     assert made.std() == pytest.approx(0.05, rel=0.07)

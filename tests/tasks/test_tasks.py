@@ -6,6 +6,7 @@ from PIL import Image
 
 import tcvbm_jax as tc
 from tcvbm_jax.tasks import TASKS
+from tests.media.files import scene
 
 CLIPS = np.random.default_rng(0).uniform(-1, 1, (2, 6, 8, 8, 3)).astype(np.float32)
 
@@ -49,3 +50,11 @@ def test_nothing_given_depends_on_the_frames_to_generate(name):
     changed[:, task.generated] = 0
     jax.tree.map(np.testing.assert_array_equal, known, task.context(task.observe(changed)))
     np.testing.assert_array_equal(task.assemble(known.given, CLIPS[:, task.generated]), CLIPS)
+
+
+def test_a_forecast_starts_from_the_motion_carried_forward():
+    layers = [scene(7, 48, 64, 1, speed=2, blur=blur) / 255 - 0.5 for blur in (2, 6)]
+    clip, task = np.float32(sum(layers))[None], TASKS["i2v"](given=3, frames=7)
+    guess = jax.jit(task.guess)(task.observe(clip))
+    error, change = (abs(x - clip[:, 3:])[..., :50, :].mean() for x in (guess, clip[:, 2:3]))
+    assert error < 0.1 * change

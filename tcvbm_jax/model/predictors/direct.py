@@ -19,7 +19,9 @@ from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.levels import level_grid, noise_level
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
-from tcvbm_jax.support.errors import InputError
+from tcvbm_jax.support import pixels
+from tcvbm_jax.support.errors import InputError, stateful
+from tcvbm_jax.support.fields import Units
 from tcvbm_jax.tasks.task import Context, Task
 
 type Params = Any
@@ -29,7 +31,7 @@ type Score = Callable[[Array, Array, Array | float], Array]  # Prediction, truth
 class Stream(enum.IntEnum):
     """An example's key is folded with one of these for each thing that it draws."""
 
-    START, CHANNELS, BRIDGE, TIME, OBSERVATION = range(5)
+    START, CHANNELS, BRIDGE, TIME, OBSERVATION, DROPOUT = range(6)
 
 
 class Sampling(NamedTuple):
@@ -73,6 +75,7 @@ class Predictor(struct.PyTreeNode):
     dtype: str = struct.field(pytree_node=False)  # Of the network's activations.
     matrix: Callable[[int], np.ndarray] | None = struct.field(pytree_node=False)  # For any N.
     tracks: bool = struct.field(pytree_node=False)
+    units: Units | None = struct.field(pytree_node=False, default=None)  # Of a field.
     places: Array | None = None  # Of the frames between two key frames, from 0 to 1, if not even.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
@@ -102,6 +105,28 @@ class Predictor(struct.PyTreeNode):
         evenly = np.linspace(0, 1, self.task.length + 2, dtype=np.float32)[1:-1]
         return evenly if self.places is None else self.places
 
+    def to_unit(self, clips: Any) -> Any:
+        """Checked clips as pixels, or as floats of about their range."""
+        return self.units.to_unit(clips) if self.units else clips
+
+    def filled(self, clips: Array) -> tuple[Array, Array]:
+        """What `to_unit` gave in the network's range, and where it is known.
+
+        A missing value becomes the field's floor, or else its mean.
+        """
+        signed = pixels.to_signed(clips)
+        if not self.units:
+            return signed, jnp.ones(signed.shape, bool)
+        floor = self.units.signed_floor()[: signed.shape[-1]]
+        usual = jnp.broadcast_to(np.where(np.isfinite(floor), floor, 0), signed.shape)
+        return jnp.where(jnp.isnan(signed), usual, signed), ~jnp.isnan(signed)
+
+    def bounded(self, x: Array) -> Array:
+        """Within the range of pixels, or above a field's floor."""
+        if not self.units:
+            return jnp.clip(x, -1, 1)
+        return jnp.maximum(x, jnp.broadcast_to(self.units.signed_floor()[-x.shape[-1] :], x.shape))
+
     def tile_area(self, budget: float) -> float:
         """The output pixels of one frame in a tile, where a CPU has a `budget` of 1."""
         return budget * self.tile_pixels / self.task.frames
@@ -125,7 +150,10 @@ class Predictor(struct.PyTreeNode):
         """Fresh weights, for given frames like these."""
         problem = self._pose(key, self.task.context(given))
         inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(given)))
-        return self.network.init(key, inputs)["params"]
+        variables = self.network.init(key, inputs)
+        if others := set(variables) - {"params"}:
+            raise InputError(stateful(others))
+        return variables["params"]
 
     def prepare(self, params: Params, keys: Array, given: Array) -> Any:
         """All that `predict` needs of the given frames, once they are analysed."""
@@ -144,7 +172,8 @@ class Predictor(struct.PyTreeNode):
     ) -> dict[str, Array]:
         """The terms of the loss, by the part of the network that each trains."""
         inputs, scaled = self._inputs(problem, self._draw(keys, problem, x0, t), t)
-        prediction = self._denoise(params, inputs, scaled)
+        dropout = jax.random.fold_in(keys.ravel()[0], Stream.DROPOUT)
+        prediction = self._denoise(params, inputs._replace(training=True), scaled, dropout=dropout)
         return {"denoiser": score(prediction, x0, jnp.square(scaled.gain).mean(1))}
 
     def generate(
@@ -152,7 +181,7 @@ class Predictor(struct.PyTreeNode):
     ) -> Array:
         """The generated frames. One step gives the mean."""
         problem = self.start(params, keys, given, survey)
-        mean = jnp.clip(self._mean(params, problem), -1, 1)
+        mean = self.bounded(self._mean(params, problem))
         if sampling.is_mean:
             return mean
         made = self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
@@ -181,10 +210,10 @@ class Predictor(struct.PyTreeNode):
         return self.predict(params, problem, problem.x_end, jnp.ones(len(problem.x_end)))
 
     def _sample(self, params: Params, keys: Array, problem: Any, sampling: Sampling) -> Array:
-        """Algorithm 2. Each prediction is clipped to the pixel range."""
+        """Algorithm 2. Each prediction is held within the bounds."""
 
         def predict_x0(x: Array, t: Array) -> Array:
-            return jnp.clip(self.predict(params, problem, x, t), -1, 1)
+            return self.bounded(self.predict(params, problem, x, t))
 
         times, b = sampling.times(self.process), problem.context.b
         return sample(keys, self.process, predict_x0, problem.x_end, times, b, sampling.sampler)
@@ -209,8 +238,8 @@ class Predictor(struct.PyTreeNode):
         x, given, guide, noise = (image.astype(self.dtype) for image in images)
         return Inputs(x, t, noise_level(channel), given, guide, noise), scaled
 
-    def _denoise(self, params: Params, inputs: Inputs, scaled: Scaled) -> Array:
-        output = jnp.asarray(self.network.apply({"params": params}, inputs), jnp.float32)
+    def _denoise(self, params: Params, inputs: Inputs, scaled: Scaled, **rngs: Array) -> Array:
+        output = jnp.asarray(self.network.apply({"params": params}, inputs, rngs=rngs), jnp.float32)
         if output.shape != inputs.x.shape:
             raise InputError(f"The network must return shape {inputs.x.shape}, not {output.shape}.")
         return scaled.base + per_mode(self.process.modes, scaled.gain, output)

@@ -29,7 +29,10 @@ class Blender(nn.Module):
         """The frames, [batch, H, W, C], and the features that they were made from."""
         planes = rearrange(seen.images, "b k (h i) (w j) c -> c b k (i j) h w", i=2, j=2)
         odds = seen.odds + self._judge(seen.cues.astype(dtype))
-        odds, grey = rearrange(odds, "b h w k -> b k 1 h w"), sum(planes[1:], planes[0]) / len(planes)
+        odds, grey = (
+            rearrange(odds, "b h w k -> b k 1 h w"),
+            sum(planes[1:], planes[0]) / len(planes),
+        )
         likely = jnp.asarray(sum(jnp.unstack(nn.softmax(odds, 1) * grey, axis=1)))[:, None]
         picture = rearrange(likely, "b 1 (i j) h w -> b (h i) (w j) 1", i=2)
         parts = [

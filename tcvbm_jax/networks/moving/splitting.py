@@ -62,8 +62,8 @@ class MaskRefiner(nn.Module):
             for axis, size in enumerate(clues.shape[-2:])
         )
         seen = jnp.einsum("bliy,blcyx,bljx->blijc", rows, clues, columns)
-        x = seen.astype(dtype)
-        gates = self.network(Inputs(x, level, level, *[x[..., :0]] * 3)).astype(seen.dtype)
+        x, none = seen.astype(dtype), seen[..., :0].astype(dtype)
+        gates = self.network(Inputs(x, level, level, none, none, none)).astype(seen.dtype)
         # A sum of the clues, each with its gate, is as sharp as they are. The first gate is a bias.
         change = 4 * (gates[..., 0] + (gates * seen)[..., 1:].sum(-1))
         return rows.mT @ change @ columns
