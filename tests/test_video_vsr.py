@@ -81,7 +81,7 @@ def test_tiles_agree_with_the_whole_frame(run):
 
 def test_the_readmes_first_command_needs_no_model(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    flags = re.search(r"tcvbm (generate --input.*)", (ROOT / "README.md").read_text())[1]
+    flags = re.search(r"tcvbm (generate --input=docs.*)", (ROOT / "README.md").read_text())[1]
     assert main(flags.replace("--output=", f"--output={tmp_path}/").split()) == 0
     with av.open(next(tmp_path.iterdir())) as made, av.open("docs/clips/real.mp4") as given:
         assert made.streams[0].cctx.width == 4 * given.streams[0].cctx.width

@@ -50,7 +50,7 @@ class Journal:
 def hidden_beside(path: Path, suffix: str = PARTIAL) -> Path:
     """A name that is always the same for `path`, and short enough for any disk."""
     digest = hashlib.sha256(path.name.encode(errors="surrogateescape")).hexdigest()
-    return path.with_name(f".{path.name[:40]}.{digest[:8]}{suffix}")
+    return path.parent / f".{path.name[:40]}.{digest[:8]}{suffix}"
 
 
 @contextlib.contextmanager

@@ -28,7 +28,7 @@ from tcvbm_jax.motion.warping import inside, pick, polynomial, warp_flow
 from tcvbm_jax.processes.gaussian import EXACT
 from tcvbm_jax.support.devices import map_frames
 
-REACH = 8  # Neighbours on each side.
+REACH = 12  # Neighbours on each side.
 BINS = 3  # Along each axis of a pixel.
 HALVINGS = 4
 DAMPING, OUTLIER = 5e-5, 4e-4  # Of the flow's last refinement.
