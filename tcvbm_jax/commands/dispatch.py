@@ -61,6 +61,7 @@ def _evaluate(args: argparse.Namespace) -> None:
     from tcvbm_jax.config.validation import validate
     from tcvbm_jax.data import open_source
     from tcvbm_jax.evaluation import scoring
+    from tcvbm_jax.evaluation.reports.summary import summary
     from tcvbm_jax.model.storage import load
 
     runtime.warn_of_unused_gpu()
@@ -96,7 +97,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         sampling,
         config.eval.samples,
     )
-    log.info("%s", scoring.summary(scores, model.task))
+    log.info("%s", summary(scores, model.task))
     if args.output:
         on_first_host(lambda: write_json(args.output, scores))
 

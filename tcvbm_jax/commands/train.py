@@ -16,6 +16,7 @@ from tcvbm_jax.data import IN_MEMORY, open_source
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.evaluation import scoring
 from tcvbm_jax.evaluation.reports import pictures
+from tcvbm_jax.evaluation.reports.summary import summary
 from tcvbm_jax.model.assembly import init_params, make_predictor
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.processes.prior import Prior
@@ -142,6 +143,6 @@ def _report(model: Model, source: Source, folder: Path) -> None:
         on_first_host(lambda: write(scores, samples))
     log.info(
         "%s\nThe model, its scores and its samples are in %s.",
-        scoring.summary(scores, model.task),
+        summary(scores, model.task),
         folder,
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from tcvbm_jax.data.sequences import Sequences
 from tcvbm_jax.data.source import Source
+from tcvbm_jax.data.stored import HASHED_FRAMES, hash_of
 from tcvbm_jax.support.errors import InputError
 
 CANDIDATES = 4  # Much of a field may be empty, so the most varied of this many crops is taken.
@@ -48,7 +49,10 @@ class Series(Source):
         starts: list[int] = []
         for start in np.flatnonzero(~np.isin(self._hashes, trained_on)).tolist():
             starts += [start] * (not starts or start >= starts[-1] + self.shape[0])
-        if not starts:
+        if (
+            not starts
+            or hash_of(self._clip(0, HASHED_FRAMES), self.is_field) in trained_on.tolist()
+        ):
             raise InputError(f"The model has trained on all of {self.name}: none is left to score.")
         return np.stack([self._clip(start, self.shape[0]) for start in starts[:count]])
 

@@ -91,10 +91,8 @@ class StoredClips(Source):
         for index in range(count):
             clip = self._read(index, slice(None))
             clip = np.ascontiguousarray(clip if self.is_field else pixels.to_bytes(clip))
-            digest = hashlib.sha256(clip[:HASHED_FRAMES].data)
-            hashes[index] = int.from_bytes(digest.digest()[:8], "little")
-            digest.update(clip[HASHED_FRAMES:].tobytes())
-            whole.update(digest.digest())
+            hashes[index] = hash_of(clip, self.is_field)
+            whole.update(hashlib.sha256(clip.data).digest())
             brightest = max(brightest, clip.max())
         if brightest == 1 and not self.is_field:
             raise InputError(
@@ -103,6 +101,13 @@ class StoredClips(Source):
             )
         whole.update(repr((self._longest, self.shape[1:])).encode())
         return hashes, whole.hexdigest()
+
+
+def hash_of(sequence: np.ndarray, is_field: bool) -> int:
+    """What a model records of a sequence that it has trained on."""
+    start = sequence[:HASHED_FRAMES]
+    digest = hashlib.sha256((start if is_field else pixels.to_bytes(start)).tobytes())
+    return int.from_bytes(digest.digest()[:8], "little")
 
 
 @functools.lru_cache(maxsize=2)

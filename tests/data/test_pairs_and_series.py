@@ -65,3 +65,9 @@ def test_a_series_is_split_by_time_and_no_scored_frame_was_trained_on():
     for scored in (held, source(series[37:])):
         assert scored.unseen(9, held.trained_on())[:, 0, 0, 0, 0].tolist() == [90 * 600, 94 * 600]
     assert len(held.unseen(99, NO_CLIPS)) == 25
+
+
+def test_a_clip_of_training_is_not_scored_as_a_series_of_its_own():
+    trained_on = source(CLIPS).trained_on()
+    with pytest.raises(tc.InputError, match="none is left to score"):
+        [source(clip[None]).unseen(1, trained_on) for clip in CLIPS[:2]]

@@ -6,6 +6,7 @@ from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import NO_CLIPS
 from tcvbm_jax.evaluation import scoring
 from tcvbm_jax.evaluation.reports import paper
+from tcvbm_jax.evaluation.reports import summary as report
 from tcvbm_jax.model.assembly import make_predictor
 from tcvbm_jax.model.model import Model
 from tests.helpers import drifting_clips, tiny
@@ -18,7 +19,7 @@ def summary(task, clips, answer, monkeypatch):
     made = np.float32(answer(source.unseen(len(clips), NO_CLIPS) / 255)).clip(0, 1)
     monkeypatch.setattr(Model, "generate", lambda *_, **__: made)
     scores, _ = scoring.evaluate(model, source, len(clips), "psnr", 0)
-    return scores, scoring.summary(scores, model.task).splitlines()
+    return scores, report.summary(scores, model.task).splitlines()
 
 
 def test_black_frames_do_not_reverse_the_table(monkeypatch):
