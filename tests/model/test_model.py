@@ -8,6 +8,7 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.config.methods import METHODS
+from tcvbm_jax.config.resolution import overridden
 from tcvbm_jax.model import storage
 from tcvbm_jax.model.assembly import make_predictor
 from tcvbm_jax.model.model import Model
@@ -81,6 +82,7 @@ def test_with_a_silent_network_every_method_samples_the_gaussian_around_the_gues
 
 def test_a_saved_model_is_the_same_model(finished):
     config, folder, model = finished
+    config = overridden(config, {"data.kind": "pixels"})  # Training records what it found.
     for loaded in (tc.load(folder), tc.load(folder / "model")):
         chex.assert_trees_all_equal(loaded.params, model.params)
         assert (loaded.config, loaded.step) == (config, 30)
