@@ -8,11 +8,9 @@ import numpy as np
 from tcvbm_jax.data.footage import Footage, Window
 from tcvbm_jax.data.frame_cache import Entry, digest_of
 from tcvbm_jax.media.colours import Holds, fitted
-from tcvbm_jax.media.reading import find_videos, open_video
+from tcvbm_jax.media.reading import find_videos, first_few, open_video
 from tcvbm_jax.media.video import Video
 from tcvbm_jax.support.errors import InputError
-
-NAMED = 5  # Of the videos that have no partner.
 
 
 class PairedFootage(Footage):
@@ -68,10 +66,7 @@ def _partners(inputs: Path, targets: Path) -> dict[Path, Video]:
 
     given, wanted = by_name(inputs), by_name(targets)
     if alone := sorted(str((given | wanted)[name]) for name in given.keys() ^ wanted.keys()):
-        more = f" and {len(alone) - NAMED} more" * (len(alone) > NAMED)
-        raise InputError(
-            f"These have no partner of the same name: {', '.join(alone[:NAMED])}{more}."
-        )
+        raise InputError(f"These have no partner of the same name: {first_few(alone)}.")
     partners = {}
     for name, path in wanted.items():
         pair = [fitted(open_video(x), Holds()) for x in (given[name], path)]

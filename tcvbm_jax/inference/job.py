@@ -17,7 +17,7 @@ from tcvbm_jax.media.colours import Holds, fitted
 from tcvbm_jax.media.formats import Encoder, Format, format_of
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.timeline import Part
-from tcvbm_jax.media.video import Frame, Video, recast
+from tcvbm_jax.media.video import Frame, Video, plain
 from tcvbm_jax.media.writing import Resumable, check_output, write_video
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import reading
@@ -90,7 +90,7 @@ class Job:
 
         def checked(pixels: np.ndarray) -> np.ndarray:
             for painter in self.painters.values():
-                painter.model.check_picture(recast(pixels, min(pixels.shape[2], 3), False))
+                painter.model.check_picture(plain(pixels))
             return pixels
 
         tasks = [painter.model.task for painter in self.painters.values()]

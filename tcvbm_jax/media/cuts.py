@@ -9,7 +9,7 @@ from einops import reduce
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from tcvbm_jax.media.video import Frame, pixels_of, recast, to_image
+from tcvbm_jax.media.video import Frame, pixels_of, plain, to_image
 
 THUMBNAIL, BLOCK, REACH = 32, 8, 3  # Each block of a thumbnail may move this far.
 LARGE = 0.04  # Of the pixel range, on average over a thumbnail.
@@ -33,7 +33,7 @@ def mark_cuts(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
 
 
 def _thumbnail(pixels: np.ndarray) -> np.ndarray:
-    image = to_image(recast(pixels, min(pixels.shape[2], 3), False))
+    image = to_image(plain(pixels))
     small = image.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR, reducing_gap=2)
     return np.atleast_3d(np.asarray(small, np.float32) / 255).transpose(2, 0, 1)
 

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # Such a file is meant as a video, so it is an error if it is none.
 USUAL = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".mpg", ".mpeg", ".mts", ".wmv", ".gif")
-NAMED = 5  # Of the files that are passed over.
+NAMED = 5  # Of the files that a message lists.
 
 
 def open_video(path: Path, part: Part = Part()) -> Video:  # noqa: B008
@@ -55,9 +55,13 @@ def find_videos(path: Path) -> list[Path]:
     if not found:
         raise InputError(f"The folder {path} holds no videos and no folders of frames.")
     if others:
-        more = f" and {len(others) - NAMED} more" * (len(others) > NAMED)
-        log.warning("Passed over, as no videos: %s%s.", ", ".join(others[:NAMED]), more)
+        log.warning("Passed over, as no videos: %s.", first_few(others))
     return sorted(found)
+
+
+def first_few(names: list[str]) -> str:
+    """Names for a message, with a count of those that are left out."""
+    return ", ".join(names[:NAMED]) + f" and {len(names) - NAMED} more" * (len(names) > NAMED)
 
 
 def is_video(path: Path) -> bool:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tcvbm_jax.media.video import Frame, recast, to_image
+from tcvbm_jax.media.video import Frame, plain, to_image
 
 BLOCKS = 90  # Along the shorter side. Their means are compared, which hides a codec's noise.
 MOVE = 0.05  # A block that changes by this much of the pixel range has moved.
@@ -40,7 +40,7 @@ def holds(frames: Iterable[Frame], rate: Fraction) -> Iterator[list[Frame]]:
 def _changes(frames: Iterable[Frame]) -> Iterator[tuple[Frame, float]]:
     before = None
     for frame in frames:
-        image = to_image(recast(frame.pixels, min(frame.pixels.shape[2], 3), False))
+        image = to_image(plain(frame.pixels))
         blocks = np.asarray(image.reduce(max(4, min(image.size) // BLOCKS)), np.int16)
         yield frame, 0.0 if before is None else abs(blocks - before).max() / 255
         before = blocks

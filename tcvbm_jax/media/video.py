@@ -98,6 +98,11 @@ def recast(pixels: np.ndarray, channels: int, deep: bool) -> np.ndarray:
     return pixels * np.uint16(257) if deep else np.rint(pixels / np.float32(257)).astype(np.uint8)
 
 
+def plain(pixels: np.ndarray) -> np.ndarray:
+    """Pixels as they look in 8 bits, with no transparency."""
+    return recast(pixels, min(pixels.shape[2], 3), False)
+
+
 def to_image(pixels: np.ndarray) -> Image.Image:
     """A frame's pixels for Pillow, which holds 16 bits in grey alone."""
     return Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
