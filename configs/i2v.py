@@ -21,6 +21,7 @@ DIGITS: ByPreset = {"quick": {"network.name": "layered"}, "full": {"network.name
 
 FOOTAGE: ByPreset = {
     "all": {
+        "network.name": "warp",
         "network.deviation": 0.15,
         "train.loss": "log",
         "train.level_median": 0.5,
@@ -28,6 +29,26 @@ FOOTAGE: ByPreset = {
         "sample.level_low": 0.15,
     },
     "quick": {"train.steps": 1500},
+}
+
+# Its X_0 is a motion, of which the network draws samples.
+WARP: ByPreset = {
+    "all": {
+        "task.noise_channels": 4,
+        "prior.matrix": "free",
+        "data.crop": 192,
+        "network.deviation": 0.25,
+        "network.attention": True,
+        "train.loss": "crps",
+        "train.end_share": 0.4,
+        "train.level_median": 0.8,
+        "sample.steps": 4,
+        "sample.level_high": 5.0,
+        "sample.level_low": 0.3,
+    },
+    "smoke": {"data.crop": 64},
+    "quick": {"network.widths": (48, 64), "network.blocks": (1, 1), "train.steps": 1200},
+    "full": {"network.widths": (96, 128), "network.blocks": (2, 2)},
 }
 
 # What is hard is to part two things that overlap in the one given frame.
@@ -53,4 +74,4 @@ LAYERED: ByPreset = {
 def get_config(preset: str = "") -> ConfigDict:
     """The config for `smoke`, `quick`, `full` or `paper`."""
     recipes = {"digits": DIGITS, "footage": FOOTAGE}
-    return make_config(preset, TASK, PRESETS, recipes, networks={"layered": LAYERED})
+    return make_config(preset, TASK, PRESETS, recipes, {"layered": LAYERED, "warp": WARP})

@@ -67,6 +67,7 @@ def train(
     source = open_source(**config.data.to_dict() | passed, seed=config.seed, clips=clips)
     trained_on = source.trained_on()
     config, predictor = calibrated(config, source, prior, network, task)
+    source.augment = config.data.augment  # A forecast has it on by default.
     held_out = predictor.task.trim(source.unseen(config.eval.clips, trained_on)).shape
     scoring.check(config.eval.metrics, config.eval.samples, held_out, source.is_field)
     init_key, train_key = jax.random.split(jax.random.key(config.seed))

@@ -25,7 +25,7 @@ CHOICES: dict[str, Iterable[str]] = {
     "network.dtype": ("auto", "float32", "bfloat16"),
     "train.optimizer": ("muon", "adamw"),
     "train.only": ("", "drafter", "denoiser"),
-    "train.loss": ("squared", "log", "absolute"),
+    "train.loss": ("squared", "log", "absolute", "crps"),
     "train.times": ("levels", "uniform"),
     "sample.times": ("levels", "uniform"),
 }
@@ -91,7 +91,7 @@ def validate(config: ConfigDict) -> None:
     if config.task.given > 1 and (config.task.name != "i2v" or config.network.name == "layered"):
         raise InputError("task.given is for i2v, with another network than layered.")
     network, name = NETWORKS.get(config.network.name), f"network.name={config.network.name}"
-    if config.prior.tracks and not (network and network.tracks):
+    if config.prior.tracks and config.task.given == 1 and not (network and network.tracks):
         raise InputError(f"{name} cannot follow tracks. Set prior.tracks=False.")
     if config.pool.clips and config.task.name != "vsr" and not (network and network.tracks):
         raise InputError(f"{name} cannot learn from patches. Set pool.clips=0.")

@@ -55,7 +55,7 @@ class Footage(Source):
         recolour: float,
         cache_gb: float,
     ) -> None:
-        self.name, self._augment, self._recolour, self._seed = path, augment, recolour, seed
+        self.name, self.augment, self._recolour, self._seed = path, augment, recolour, seed
         entries = cached(find_videos(Path(path).expanduser()), cache_gb * 1e9)
         channels = max(entry.video.shape[2] for entry in entries)
         self.shape: tuple[int, ...] = (frames, crop, crop, channels)
@@ -102,7 +102,7 @@ class Footage(Source):
     def _random_clip(self, rng: np.random.Generator) -> np.ndarray:
         """Much of a video is flat and teaches little, so the most detailed of a few crops wins."""
         window = max((self._random_window(rng) for _ in range(CANDIDATES)), key=_detail)
-        clip = self._augmented(window, rng) if self._augment else self._crop(window)
+        clip = self.augmented(window, rng) if self.augment else self._crop(window)
         return recoloured(clip, rng) if rng.random() < self._recolour else clip
 
     def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:
@@ -117,7 +117,7 @@ class Footage(Source):
         shot = self._training[np.searchsorted(self._thresholds[:-1], rng.random())]
         frames, side = self.shape[:2]
         start = int(rng.integers(max(shot.length - frames, 0) + 1))
-        zooms = np.clip(shot.side // side, 1, MAX_ZOOM if self._augment else 1)
+        zooms = np.clip(shot.side // side, 1, MAX_ZOOM if self.augment else 1)
         return Window(shot, start, side, rng.random(2), int(rng.integers(zooms)) + 1)
 
     def _scored(self, count: int, trained_on: np.ndarray, seed: int) -> np.ndarray:

@@ -17,7 +17,7 @@ class Series(Source):
 
     def __init__(self, held: Sequences, frames: int, seed: int, crop: int, augment: bool) -> None:
         self.name, self.is_field, (length,) = held.name, held.is_field, held.lengths
-        self._held, self._seed, self._augment = held, seed, augment
+        self._held, self._seed, self.augment = held, seed, augment
         if length < frames:
             raise InputError(f"{held.name} has {length} frames, but data.frames is {frames}.")
         height, width, channels = self._clip(0, 1).shape[1:]
@@ -70,7 +70,7 @@ class Series(Source):
         )
         crops = (whole[:, y : y + height, x : x + width] for y, x in corners)
         clip = max(crops, key=lambda x: np.nansum(abs(np.diff(x[0, ..., 0].astype(float), axis=0))))
-        if not self._augment:
+        if not self.augment:
             return clip
         clip = np.flip(clip, tuple(1 + np.flatnonzero(rng.integers(2, size=2))))
         return clip.swapaxes(1, 2) if height == width and rng.integers(2) else clip

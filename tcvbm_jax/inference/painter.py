@@ -62,6 +62,7 @@ class Painter:
         predictor, scale = self.model.predictor, task.enlargement
         budget = 1 if jax.default_backend() == "cpu" else ACCELERATOR
         area = self.tile**2 if self.tile else int(predictor.tile_area(budget))
+        area = given[0].size * scale**2 if predictor.whole_frames else area
         overlap, wanted = min(predictor.tile_overlap, int(area**0.5) // 3), wanted or scale
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:

@@ -60,6 +60,7 @@ def make_predictor(
         matrix=MATRICES.get(config.prior.matrix),
         tracks=config.prior.tracks,
         units=units,
+        samples=config.train.loss == "crps",
     )
 
 

@@ -14,7 +14,7 @@ from tcvbm_jax.networks.footage.interpolator import Interpolator
 from tcvbm_jax.networks.footage.upscaler import Upscaler
 from tcvbm_jax.networks.moving.network import layered
 from tcvbm_jax.networks.paper_unet import PaperUNet
-from tcvbm_jax.networks.video_unet import VideoUNet
+from tcvbm_jax.networks.video_unet import MotionUNet, VideoUNet
 
 
 class Network(NamedTuple):
@@ -31,6 +31,7 @@ NETWORKS = {
     "video_unet": Network(lambda c: VideoUNet(c.widths, c.blocks, c.patch, c.attention)),
     "paper_unet": Network(lambda c: PaperUNet(c.widths, c.blocks), any_length=False),
     "layered": Network(layered, ("interp", "i2v")),
+    "warp": Network(lambda c: MotionUNet(c.widths, c.blocks, 1, c.attention), ("i2v",)),
     "fusion": Network(fusion, ("vsr",), drafts=True, tracks=True),
     "blend": Network(blend, ("interp",), drafts=True, tracks=True),
     "upscaler": Network(functools.partial(drafted, Upscaler), ("vsr",), drafts=True),

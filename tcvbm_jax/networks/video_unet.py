@@ -1,5 +1,7 @@
 """The default network: a U-Net on patches, shared across frames, for any frame count and size."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
@@ -88,6 +90,12 @@ class VideoUNet(nn.Module):
         for _ in range(self.blocks[depth]):
             h = Block()(h, code)
         return h
+
+
+class MotionUNet(VideoUNet):
+    """The same network, for a bridge on the picture's motion."""
+
+    kind: ClassVar[str] = "warped"
 
 
 def _normalise(h: Array) -> Array:

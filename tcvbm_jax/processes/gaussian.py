@@ -1,5 +1,6 @@
 """Gaussians on sequences [batch, N, ...] whose covariance across frames is U diag(v) Uᵀ."""
 
+import abc
 import dataclasses
 from typing import NamedTuple
 
@@ -11,10 +12,18 @@ from jax import Array
 EXACT = jax.lax.Precision.HIGHEST
 
 
+class Basis(abc.ABC):
+    """Stands for a U that is not the same matrix at every pixel."""
+
+    @abc.abstractmethod
+    def scaled(self, gains: Array, x: Array) -> Array:
+        """U diag(gains) Uᵀ x."""
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Spectrum:
-    """Stands for U where sequences are already held as modes: which mode each value is."""
+class Spectrum(Basis):
+    """For sequences that are already held as modes: which mode each value is."""
 
     index: Array  # [batch, N, ...]
 
@@ -24,6 +33,10 @@ class Spectrum:
     def spread(self, gains: Array) -> Array:
         """The gain of each value, from that of each mode, [batch, modes]."""
         return jax.vmap(lambda gains, index: gains.at[index].get(mode="clip"))(gains, self.index)
+
+    def scaled(self, gains: Array, x: Array) -> Array:
+        """Each value times its gain."""
+        return self.spread(gains) * x
 
 
 def fold(modes: Array, gains: Array) -> Array:
@@ -35,8 +48,8 @@ def fold(modes: Array, gains: Array) -> Array:
 
 def per_mode(modes: Array, gains: Array, x: Array) -> Array:
     """Multiplies mode k of each sequence in `x` by `gains[:, k]`."""
-    if isinstance(modes, Spectrum):
-        return modes.spread(gains) * x
+    if isinstance(modes, Basis):
+        return modes.scaled(gains, x)
     flat = x.reshape(*x.shape[:2], -1)
     return jnp.matmul(fold(modes, gains), flat, precision=EXACT).reshape(x.shape)
 

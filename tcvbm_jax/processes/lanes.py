@@ -5,6 +5,7 @@ has its own modes, and mode k of a track is held where its k-th pixel is. There 
 scalar, and the laws and the samplers apply as they are.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tcvbm_jax.processes.gaussian import EXACT, Spectrum
+from tcvbm_jax.processes.gaussian import EXACT, Basis, Spectrum
 from tcvbm_jax.processes.process import Process
 
 
@@ -87,6 +88,28 @@ class Lanes(NamedTuple):
         weights = (flat.at[first + m].get(mode="promise_in_bounds") for m in range(count))
         mixed = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
         return jnp.asarray(jax.lax.optimization_barrier(mixed))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Tracks(Basis):
+    """The modes of the tracks, for sequences that are held as frames, [batch, N, H, W, C]."""
+
+    lanes: Lanes
+    bases: Bases
+
+    def __len__(self) -> int:
+        return self.lanes.slot.shape[1]
+
+    def scaled(self, gains: Array, x: Array) -> Array:
+        """All channels follow the same tracks."""
+        lanes, spread = self.lanes, Spectrum(self.lanes.slot).spread(gains)
+
+        def one(channel: Array) -> Array:
+            modes = lanes.to_modes(self.bases, channel.reshape(spread.shape))
+            return lanes.to_frames(self.bases, spread * modes).reshape(channel.shape)
+
+        return jax.vmap(one, -1, -1)(x)
 
 
 def _taken(x: Array, indices: Array) -> Array:

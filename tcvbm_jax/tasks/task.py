@@ -19,6 +19,7 @@ class Context(NamedTuple):
     guess: Array  # The trivial answer, [batch, N, H, W, C]
     guide: Array  # The given frames, laid out beside each generated one, [batch, N, H, W, G]
     b: Array | None
+    flow: Array | None = None  # For `prior.tracks`: to the frame before, [batch, N, H, W, 2]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from tcvbm_jax.config.methods import MATRICES
 from tcvbm_jax.config.resolution import overridden, with_measured
 from tcvbm_jax.config.validation import validate
 from tcvbm_jax.data.source import Source
@@ -32,6 +33,15 @@ FIELD: dict[str, Any] = {
     "eval.samples": 4,
     "eval.metrics": "rmse,mae",
 }
+# The built-in network learns to draw a field, so that a few steps give a calibrated ensemble.
+DRAWN: dict[str, Any] = {
+    "task.noise_channels": 1,
+    "train.loss": "crps",
+    "train.end_share": 0.4,
+    "sample.steps": 3,
+}
+DRAWN_LEVELS = {"sample.level_high": 10, "sample.level_low": 1.5}
+DRAWN_QUICK = {"network.attention": False, "train.batch_size": 4, "train.steps": 1200}
 
 
 def calibrated(
@@ -47,9 +57,19 @@ def calibrated(
             units = (parent and parent.predictor.units) or _units(source)
         predictor = make_predictor(config, prior, network, task, units)
         deviation = parent.config.network.deviation if parent else _deviation(source, predictor)
-        levels = {key: round(times * deviation, 8) for key, times in LEVELS.items()}
-        config = with_measured(config, levels | (FIELD if units else {}))
+        config = with_measured(config, _settings(config, source, deviation))
     return config, make_predictor(config, prior, network, task, units)
+
+
+def _settings(config: ConfigDict, source: Source, deviation: float) -> dict[str, Any]:
+    levels, settings = LEVELS, dict(FIELD) if source.is_field else {}
+    if source.is_field and config.network.name == "video_unet":
+        levels = LEVELS | DRAWN_LEVELS
+        settings |= DRAWN | (DRAWN_QUICK if config.preset == "quick" else {})
+        if config.task.given > 1:  # Turning would not suit the parts of a vector.
+            tracks = config.prior.matrix in MATRICES
+            settings |= {"prior.tracks": tracks, "data.augment": source.shape[-1] == 1}
+    return settings | {key: round(times * deviation, 8) for key, times in levels.items()}
 
 
 def _units(source: Source) -> fields.Units:

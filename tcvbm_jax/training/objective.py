@@ -11,6 +11,7 @@ from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.training.crps import crps
 from tcvbm_jax.training.examples import Example
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
@@ -27,7 +28,7 @@ class Objective:
     level_spread: float
     end_share: float  # The share of examples at t = 1, where sampling starts.
     forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping undoes that.
-    error: str = "squared"  # Or "log", by which each clip counts as it does in PSNR, or "absolute".
+    error: str = "squared"  # Or "log", by which a clip counts as in PSNR, "absolute" or "crps".
     only: str = ""  # The one part of the network whose loss counts, if not all.
 
     def times(self, process: Process, quantiles: Array) -> Array:
@@ -52,7 +53,8 @@ class Objective:
         else:
             given = jnp.asarray(example.given, jnp.float32)
         problem = predictor.prepare(params, keys, given)
-        score = functools.partial(self._score, known if predictor.units else True)
+        scorer = functools.partial(crps, predictor.bounded) if predictor.samples else self._score
+        score = functools.partial(scorer, known if predictor.units else True)
         terms = predictor.losses(params, keys, problem, clips, t, score)
         return terms[self.only] if self.only else jnp.asarray(sum(terms.values()))
 

@@ -5,6 +5,7 @@ from tcvbm_jax.model.predictors.direct import Predictor
 from tcvbm_jax.model.predictors.drafted import DraftedPredictor
 from tcvbm_jax.model.predictors.fused import FusedPredictor
 from tcvbm_jax.model.predictors.layered import LayeredPredictor
+from tcvbm_jax.model.predictors.warped import WarpedPredictor
 
 # By the `kind` of the network's class.
 PREDICTORS: dict[str, type[Predictor]] = {
@@ -13,4 +14,5 @@ PREDICTORS: dict[str, type[Predictor]] = {
     "drafted": DraftedPredictor,
     "fused": FusedPredictor,
     "layered": LayeredPredictor,
+    "warped": WarpedPredictor,
 }

@@ -13,8 +13,10 @@ from jax import Array
 
 from tcvbm_jax.model.scalings import Scaled, Scaling
 from tcvbm_jax.motion.images import reorient
+from tcvbm_jax.motion.tracks import follow
 from tcvbm_jax.networks.inputs import Inputs
 from tcvbm_jax.processes.gaussian import example_keys, fold_in_each, normal_like, per_mode
+from tcvbm_jax.processes.lanes import Tracks, decompose
 from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.levels import level_grid, noise_level
 from tcvbm_jax.processes.process import Process
@@ -31,7 +33,7 @@ type Score = Callable[[Array, Array, Array | float], Array]  # Prediction, truth
 class Stream(enum.IntEnum):
     """An example's key is folded with one of these for each thing that it draws."""
 
-    START, CHANNELS, BRIDGE, TIME, OBSERVATION, DROPOUT = range(6)
+    START, CHANNELS, BRIDGE, TIME, OBSERVATION, DROPOUT, SECOND = range(7)
 
 
 class Sampling(NamedTuple):
@@ -60,6 +62,7 @@ class Problem(NamedTuple):
     context: Context
     x_end: Array
     noise: Array
+    process: Process  # With `tracks`, in their modes.
 
 
 class Predictor(struct.PyTreeNode):
@@ -76,11 +79,13 @@ class Predictor(struct.PyTreeNode):
     matrix: Callable[[int], np.ndarray] | None = struct.field(pytree_node=False)  # For any N.
     tracks: bool = struct.field(pytree_node=False)
     units: Units | None = struct.field(pytree_node=False, default=None)  # Of a field.
+    samples: bool = struct.field(pytree_node=False, default=False)  # It draws X_0, not its mean.
     places: Array | None = None  # Of the frames between two key frames, from 0 to 1, if not even.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
     any_places: ClassVar[bool] = False  # It heeds `places`.
+    whole_frames: ClassVar[bool] = False  # A frame cannot be made in tiles.
     frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
@@ -148,7 +153,7 @@ class Predictor(struct.PyTreeNode):
 
     def init(self, key: Array, given: Array) -> Params:
         """Fresh weights, for given frames like these."""
-        problem = self._pose(key, self.task.context(given))
+        problem = self._pose(key, self._context(given))
         inputs, _ = self._inputs(problem, problem.x_end, jnp.ones(len(given)))
         variables = self.network.init(key, inputs)
         if others := set(variables) - {"params"}:
@@ -157,7 +162,7 @@ class Predictor(struct.PyTreeNode):
 
     def prepare(self, params: Params, keys: Array, given: Array) -> Any:
         """All that `predict` needs of the given frames, once they are analysed."""
-        return self._pose(keys, self.task.context(given))
+        return self._pose(keys, self._context(given))
 
     def start(self, params: Params, keys: Array, given: Array, survey: Any) -> Any:
         """`prepare`, for given frames that are not yet analysed."""
@@ -165,7 +170,7 @@ class Predictor(struct.PyTreeNode):
 
     def predict(self, params: Params, problem: Any, x: Array, t: Array) -> Array:
         """X_0, from the state `x` at time `t`."""
-        return self._denoise(params, *self._inputs(problem, x, t))
+        return self._denoise(params, problem, *self._inputs(problem, x, t))
 
     def losses(
         self, params: Params, keys: Array, problem: Any, x0: Array, t: Array, score: Score
@@ -173,7 +178,17 @@ class Predictor(struct.PyTreeNode):
         """The terms of the loss, by the part of the network that each trains."""
         inputs, scaled = self._inputs(problem, self._draw(keys, problem, x0, t), t)
         dropout = jax.random.fold_in(keys.ravel()[0], Stream.DROPOUT)
-        prediction = self._denoise(params, inputs._replace(training=True), scaled, dropout=dropout)
+
+        def predict(noise: Array) -> Array:
+            seen = inputs._replace(training=True, noise=noise)
+            return self._denoise(params, problem, seen, scaled, dropout=dropout)
+
+        if self.samples:
+            other = self._noise(fold_in_each(keys, Stream.SECOND), problem.x_end).astype(self.dtype)
+            first, second = predict(inputs.noise), predict(other)
+            prediction = jnp.stack([first, second])
+        else:
+            prediction = predict(inputs.noise)
         return {"denoiser": score(prediction, x0, jnp.square(scaled.gain).mean(1))}
 
     def generate(
@@ -206,27 +221,49 @@ class Predictor(struct.PyTreeNode):
         picks = (np.linspace(0, x.size - 1, 251).astype(int) for x in (given, made))
         return jnp.stack([x.ravel()[i] for x, i in zip((given, made), picks, strict=True)])
 
+    def _context(self, given: Array) -> Context:
+        return self.task.context(given)
+
     def _mean(self, params: Params, problem: Any) -> Array:
+        """A network that draws X_0 gives the middle of its draws where its noise is 0."""
+        if self.samples:
+            problem = problem._replace(noise=jnp.zeros_like(problem.noise))
         return self.predict(params, problem, problem.x_end, jnp.ones(len(problem.x_end)))
 
     def _sample(self, params: Params, keys: Array, problem: Any, sampling: Sampling) -> Array:
         """Algorithm 2. Each prediction is held within the bounds."""
 
         def predict_x0(x: Array, t: Array) -> Array:
-            return self.bounded(self.predict(params, problem, x, t))
+            posed = problem
+            if self.samples:
+                step = jax.lax.bitcast_convert_type(t[0].astype(jnp.float32), jnp.uint32)
+                posed = problem._replace(noise=self._noise(fold_in_each(keys, step), x))
+            return self.bounded(self.predict(params, posed, x, t))
 
         times, b = sampling.times(self.process), problem.context.b
-        return sample(keys, self.process, predict_x0, problem.x_end, times, b, sampling.sampler)
+        return sample(keys, problem.process, predict_x0, problem.x_end, times, b, sampling.sampler)
 
     def _pose(self, keys: Array, context: Context) -> Problem:
         x_end = context.guess
         if self.from_noise or not self.process.pinned:
             x_end = normal_like(fold_in_each(keys, Stream.START), x_end)
-        blank = jnp.zeros((*x_end.shape[:-1], self.noise_channels))
-        return Problem(context, x_end, normal_like(fold_in_each(keys, Stream.CHANNELS), blank))
+        noise = self._noise(fold_in_each(keys, Stream.CHANNELS), x_end)
+        return Problem(context, x_end, noise, self._process(context))
+
+    def _noise(self, keys: Array, like: Array) -> Array:
+        return normal_like(keys, jnp.zeros((*like.shape[:-1], self.noise_channels)))
+
+    def _process(self, context: Context) -> Process:
+        if not self.tracks:
+            return self.process
+        if context.flow is None:
+            raise InputError("This task gives no flow to follow. Set prior.tracks=False.")
+        lanes = jax.vmap(follow)(context.flow, jnp.ones(context.flow.shape[:-1], bool))
+        bases = decompose(self.matrix, self.task.length)
+        return self.process.with_basis(jnp.asarray(bases.eigenvalues), Tracks(lanes, bases))
 
     def _channel(self, problem: Problem, t: Array) -> Channel:
-        return marginal(self.process, problem.x_end, t, problem.context.b)
+        return marginal(problem.process, problem.x_end, t, problem.context.b)
 
     def _draw(self, keys: Array, problem: Any, x0: Array, t: Array) -> Array:
         return self._channel(problem, t).given(x0).sample(fold_in_each(keys, Stream.BRIDGE))
@@ -238,8 +275,10 @@ class Predictor(struct.PyTreeNode):
         x, given, guide, noise = (image.astype(self.dtype) for image in images)
         return Inputs(x, t, noise_level(channel), given, guide, noise), scaled
 
-    def _denoise(self, params: Params, inputs: Inputs, scaled: Scaled, **rngs: Array) -> Array:
+    def _denoise(
+        self, params: Params, problem: Problem, inputs: Inputs, scaled: Scaled, **rngs: Array
+    ) -> Array:
         output = jnp.asarray(self.network.apply({"params": params}, inputs, rngs=rngs), jnp.float32)
         if output.shape != inputs.x.shape:
             raise InputError(f"The network must return shape {inputs.x.shape}, not {output.shape}.")
-        return scaled.base + per_mode(self.process.modes, scaled.gain, output)
+        return scaled.base + per_mode(problem.process.modes, scaled.gain, output)

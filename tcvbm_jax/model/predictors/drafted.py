@@ -40,7 +40,9 @@ class DraftedPredictor(Predictor):
     def _mean(self, params: Params, problem: Problem) -> Array:
         return problem.context.guess
 
-    def _denoise(self, params: Params, inputs: Inputs, scaled: Scaled, **rngs: Array) -> Array:
+    def _denoise(
+        self, params: Params, problem: Problem, inputs: Inputs, scaled: Scaled, **rngs: Array
+    ) -> Array:
         """Where X_t says nothing of X_0, there is nothing to add to the draft."""
         gain = jnp.where(inputs.level[:, None] < HIGHEST / 2, scaled.gain, 0)
-        return super()._denoise(params, inputs, scaled._replace(gain=gain), **rngs)
+        return super()._denoise(params, problem, inputs, scaled._replace(gain=gain), **rngs)
