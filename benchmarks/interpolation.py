@@ -14,6 +14,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import video_peers
 from PIL import Image
 
 import tcvbm_jax as tc
@@ -45,6 +46,11 @@ def ours(model: tc.Model, detail: float | None, pair: np.ndarray) -> np.ndarray:
     return np.uint8(np.rint(255 * made[0, 1]))
 
 
+def minterpolate(pair: np.ndarray) -> np.ndarray:
+    """The filter needs a frame before the pair and two after it."""
+    return video_peers.filtered(pair[[0, 0, 1, 1, 1]], video_peers.MINTERPOLATE)[3]
+
+
 def scores(made: np.ndarray, truth: np.ndarray) -> list[float]:
     """PSNR, the mean absolute error, and LPIPS."""
     clips = made[None, None], truth[None, None]
@@ -56,10 +62,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--model", action="append", default=[])
+    parser.add_argument("--peers", action="store_true", help="RIFE 4.25, and FFmpeg's minterpolate")
     args = parser.parse_args()
     runtime.keep_freed_memory()
     runtime.cache_compilations()
     ways: dict[str, Interpolator] = {"cross-fade": lambda pair: np.uint8(np.rint(pair.mean(0)))}
+    if args.peers:
+        ways["RIFE"] = functools.partial(
+            video_peers.between, video_peers.in_torch(video_peers.rife)
+        )
+        ways["minterpolate"] = minterpolate
     for given in args.model:
         name, _, detail = given.partition("@")
         ways[given] = functools.partial(ours, tc.load(name), float(detail) if detail else None)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import video_peers
 from PIL import Image
 
 import tcvbm_jax as tc
@@ -45,21 +46,9 @@ def ours(name: str, small: np.ndarray, scale: int) -> np.ndarray:
 
 def peer(path: Path, small: np.ndarray, scale: int) -> np.ndarray:
     """Frame by frame, on the CPU."""
-    import ncnn
-
-    net, frames = ncnn.Net(), []
-    net.opt.use_vulkan_compute = False
-    net.load_param(str(path))
-    net.load_model(str(path.with_suffix(".bin")))
-    for frame in small:
-        planes, extractor = (
-            np.float32(frame.transpose(2, 0, 1) / 255).copy(),
-            net.create_extractor(),
-        )
-        extractor.input(net.input_names()[0], ncnn.Mat(planes).clone())
-        made = np.array(extractor.extract(net.output_names()[0])[1])
-        frames.append(np.uint8(np.rint(made.clip(0, 1) * 255)).transpose(1, 2, 0))
-    return np.stack(frames) if scale == 4 else shrink(np.stack(frames), 4 // scale, BICUBIC)
+    run = video_peers.in_ncnn(path)
+    frames = np.stack([video_peers.on_pixels(run, frame) for frame in small])
+    return frames if scale == 4 else shrink(frames, 4 // scale, BICUBIC)
 
 
 def luma(frames: np.ndarray) -> np.ndarray:

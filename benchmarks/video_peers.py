@@ -10,6 +10,7 @@ import functools
 import importlib.resources
 import itertools
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 THREADS = os.process_cpu_count()
 ENCODER = {"crf": "16", "preset": "veryfast", "tune": "zerolatency"}
+MINTERPOLATE = "minterpolate=50:mi_mode=mci:mc_mode=aobmc:vsbmc=1:scd=none"
 GENERAL = (3, *[64] * 33, 48)  # The channels of general-x4v3's convolutions.
 
 type Runner = Callable[[np.ndarray], np.ndarray]  # On [1, C, H, W] in [0, 1].
@@ -130,6 +132,15 @@ def between(run: Runner, pair: Any) -> np.ndarray:
     height, width = pair[0].shape[:2]
     padded = np.pad(np.concatenate(pair, 2), ((0, -height % 64), (0, -width % 64), (0, 0)))
     return on_pixels(run, padded)[:height, :width]
+
+
+def filtered(frames: np.ndarray, graph: str) -> np.ndarray:
+    """RGB at 25 frames a second, through FFmpeg's filters in full-range 4:4:4."""
+    raw, size = ("-f", "rawvideo", "-pix_fmt", "rgb24"), f"{frames.shape[2]}x{frames.shape[1]}"
+    graph = f"scale=out_range=full,format=yuv444p,{graph},scale=in_range=full"
+    command = ("ffmpeg", *raw, "-s", size, "-i", "-", "-vf", graph, *raw, "-")
+    made = subprocess.run(command, input=frames.tobytes(), capture_output=True, check=True).stdout
+    return np.frombuffer(made, np.uint8).reshape(-1, *frames.shape[1:])
 
 
 def main(name: str, folder: str, source: str, target: str) -> None:

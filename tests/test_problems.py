@@ -61,6 +61,21 @@ def test_a_field_in_other_units_gives_the_same_samples_in_those_units(tmp_path):
     assert picture.shape == (7, 12, 20, 3) and (picture[:, 0, 0] == 128).all()
 
 
+def test_a_forecast_is_calibrated_in_three_steps_and_leaves_dry_places_dry(tmp_path):
+    """On the left, it is dry. On the right, a still pattern has noise of deviation 2."""
+    wet = np.arange(32) >= 16
+    noise = np.random.default_rng(0).normal(0, 2, (200, 16, 32))
+    series = wet * (30 + scene(1, 16, 32, 1)[..., 0] / 8 + noise)
+    settings = {"task.given": 2, "data.frames": 4, "train.steps": 300, "train.ema": 0.9}
+    settings |= {"network.widths": 24, "network.blocks": 1, "network.patch": 2, "eval.samples": 8}
+    config = tc.get_config("i2v:smoke", settings | {"train.checkpoint_every": 300})
+    model = tc.train(config, tmp_path, clips=series)
+    scores = json.loads((tmp_path / "eval.json").read_text())
+    assert model.config.prior.tracks and 0.7 < scores["spread"] < 1.3
+    assert scores["crps"] < 0.75 * scores["baselines"]["still"]["crps"]
+    assert (model.generate(0, series[None, -2:, ..., None])[..., :12, :] > 0.01).mean() < 0.02
+
+
 class Linen(nn.Module):
     normalise: bool = False
 

@@ -102,7 +102,7 @@ class Footage(Source):
     def _random_clip(self, rng: np.random.Generator) -> np.ndarray:
         """Much of a video is flat and teaches little, so the most detailed of a few crops wins."""
         window = max((self._random_window(rng) for _ in range(CANDIDATES)), key=_detail)
-        clip = self.augmented(window, rng) if self.augment else self._crop(window)
+        clip = self._augmented(window, rng) if self.augment else self._crop(window)
         return recoloured(clip, rng) if rng.random() < self._recolour else clip
 
     def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:

@@ -5,16 +5,28 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from tcvbm_jax.inference.painter import Painter, most_frames
 from tcvbm_jax.inference.retiming import Move, Pace, moves
 from tcvbm_jax.media.video import Frame, Video
+from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
 
 TOGETHER = 8  # New frames between two pictures that are made in one go.
 MOST_PARTS = 64  # Into which a model that spaces its frames evenly may divide a move.
+
+
+class Stretch(NamedTuple):
+    """The frames of a move that are made in one go."""
+
+    first: np.ndarray
+    last: np.ndarray
+    move: Move
+    part: slice
+    start: int  # The index of its first frame in the result.
 
 
 def interpolate(
@@ -33,8 +45,7 @@ def interpolate(
     if not painter.model.predictor.any_places:
         painter.for_clips(min(max(multiple.numerator, 2), MOST_PARTS) + 1, video)
 
-    def rough() -> Iterator[Frame]:
-        """Each lasts to the end of its move."""
+    def stretches() -> Iterator[Stretch]:
         count, pictures, held = 0, None, dict[int, np.ndarray]()
         for move in moves(source, pace):
             start, count = count, count + len(move.times)
@@ -45,12 +56,19 @@ def interpolate(
             while move.last not in held:
                 index, frame = next(pictures)
                 held |= {index: frame.pixels} if index in (move.first, move.last) else {}
-            made = _made(painter, held[move.first], held[move.last], move, start)
-            frames = (Frame(x, t, move.end - t) for x, t in zip(made, move.times, strict=True))
-            yield from itertools.islice(frames, max(first - start, 0), None)
+            for part in _parts(painter, move, held[move.first].nbytes):
+                yield Stretch(held[move.first], held[move.last], move, part, start + part.start)
+
+    def rough(stretch: Stretch) -> list[Frame]:
+        """Each lasts to the end of its move."""
+        made = zip(_made(painter, stretch), stretch.move.times[stretch.part], strict=True)
+        frames = [Frame(x, time, stretch.move.end - time) for x, time in made]
+        return frames[max(first - stretch.start, 0) :]
 
     def frames() -> Iterator[Frame]:
-        for frame, following in itertools.pairwise(itertools.chain(rough(), [None])):
+        # The spare thread searches for motion while the devices work.
+        made = itertools.chain.from_iterable(side_by_side(rough, stretches(), spare=1))
+        for frame, following in itertools.pairwise(itertools.chain(made, [None])):
             assert frame is not None
             yield frame._replace(duration=following.time - frame.time) if following else frame
 
@@ -64,17 +82,23 @@ def interpolate(
     )
 
 
-def _made(
-    painter: Painter, first: np.ndarray, last: np.ndarray, move: Move, start: int
-) -> Iterator[np.ndarray]:
-    kept = move.places.count(Fraction(0))
+def _parts(painter: Painter, move: Move, frame_bytes: int) -> list[slice]:
+    """Frames that show the first picture as it is go with the first new ones."""
+    count, size = len(move.places), min(TOGETHER, most_frames(frame_bytes))
+    size = size if painter.model.predictor.any_places else count
+    edges = [0, *range(move.places.count(Fraction(0)) + size, count, size or 1), count]
+    return list(itertools.starmap(slice, itertools.pairwise(edges)))
+
+
+def _made(painter: Painter, stretch: Stretch) -> Iterator[np.ndarray]:
+    first, last, move, part, start = stretch
+    kept = move.places[part].count(Fraction(0))
     yield from [first] * kept
-    if not (places := np.array(move.places[kept:], float)).size:
+    if not (places := np.array(move.places[part][kept:], float)).size:
         return
     pair, most = np.stack([first, last]), most_frames(first.nbytes)
     if painter.model.predictor.any_places:
-        for index in range(0, len(places), size := min(TOGETHER, most)):
-            yield from painter.paint(pair, start + kept + index, places=places[index:][:size])
+        yield from painter.paint(pair, start + kept, places=places)
         return
     parts = painter.model.task.frames - 1
     if painter.model.takes_any_length:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcvbm_jax.support.devices import side_by_side
+
 ALIGN = 16  # Tiles start at multiples of this, where the networks' grids fall as in a whole frame.
 
 
@@ -59,11 +61,14 @@ def tiled(
     extra = ((0, 0), (0, tops[-1] + tall - height), (0, lefts[-1] + wide - width), (0, 0))
     padded, overlap = np.pad(frames, extra, "edge"), tiling.overlap * tiling.scale
 
-    def row(top: int) -> np.ndarray:
-        made = (function(padded[:, top : top + tall, x : x + wide], top, x) for x in lefts)
-        return _gather(stitch(made, overlap, 2), 2, width * tiling.scale)
+    def tile(corner: tuple[int, int]) -> np.ndarray:
+        top, left = corner
+        return function(padded[:, top : top + tall, left : left + wide], top, left)
 
-    return _gather(stitch(map(row, tops), overlap, 1), 1, height * tiling.scale)
+    made = side_by_side(tile, itertools.product(tops, lefts))
+    strips = (stitch(itertools.islice(made, len(lefts)), overlap, 2) for _ in tops)
+    rows = (_gather(strip, 2, width * tiling.scale) for strip in strips)
+    return _gather(stitch(rows, overlap, 1), 1, height * tiling.scale)
 
 
 def _spans(length: int, most: int, overlap: int) -> tuple[int, list[int]]:

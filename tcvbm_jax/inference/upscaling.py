@@ -14,6 +14,7 @@ from tcvbm_jax.inference.request import Request
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
 from tcvbm_jax.model.model import Model
+from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
 
 SHORTEST = 4  # Frames of a window, however large they are.
@@ -33,7 +34,8 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     painter, stride = painter.with_frames(length), length - overlap
     skipped = max(0, math.ceil((first - length + 1) / stride)) * stride
 
-    def paint(start: int, window: list[np.ndarray]) -> np.ndarray:
+    def paint(numbered: tuple[int, list[np.ndarray]]) -> np.ndarray:
+        start, window = skipped + stride * numbered[0], numbered[1]
         given = np.stack(window + window[-1:] * (length - len(window)))
         return painter.paint(given, start, scale)[: len(window)]
 
@@ -41,7 +43,7 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
         waiting: deque[Frame] = deque()
         wanted = itertools.islice(video.frames(), skipped, None)
         given = windows(pixels_of(wanted, waiting), length, overlap)
-        for made in stitch(map(paint, itertools.count(skipped, stride), given), overlap, 0):
+        for made in stitch(side_by_side(paint, enumerate(given)), overlap, 0):
             for index in range(len(made)):  # A view of the window would keep all of it in memory.
                 pixels = resized(made[index].copy(), result.shape[:2])
                 yield waiting.popleft()._replace(pixels=pixels)

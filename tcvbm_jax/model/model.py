@@ -122,7 +122,8 @@ class Model:
             sampler: As in `tc.sample`.
             frames: The length of the clips, if not that of training.
             origin: For a tile of a larger video, its first generated frame, row and column there.
-                Tiles that overlap then share their noise.
+                Tiles that overlap then share their noise. Each takes one device, so threads can
+                make several at once.
             detail: From 0, the mean, to 1, a full sample.
             places: In place of `frames`, the times of the new frames, from 0 at the first key
                 frame to 1 at the last. Only the network `blend` takes them.
@@ -155,7 +156,7 @@ class Model:
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
         arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
-        rest = (arrays, max(1, budget // size), predictor.dtype)
+        rest = (arrays, max(1, budget // size), predictor.dtype, origin is not None)
         parts = [
             map_examples(_generate, static, (part, *shared), *rest)
             for part in self._parts(predictor, sampling)

@@ -51,13 +51,15 @@ def warp(image: Array, flow: Array, taps: Taps = LINEAR) -> Array:
     rows = jnp.arange(batch).reshape(-1, 1, 1, 1) * padded.shape[1] + y.astype(int)
     corners, flat = (rows * padded.shape[2] + x.astype(int))[..., 0], padded.reshape(-1, channels)
     downs, acrosses = ([polynomial(tap, z - jnp.floor(z)) for tap in taps] for z in (y, x))
-    total = jnp.zeros_like(image)
-    for i, j in np.ndindex(len(taps), len(taps)):
-        tap = flat.at[corners + i * padded.shape[2] + j].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        total += downs[i] * acrosses[j] * tap
-    return total
+    count = len(flat) - (len(taps) - 1) * (padded.shape[2] + 1)
+
+    def tap(i: int, j: int) -> Array:
+        """With one index into shifted views, XLA checks its bounds once for all taps."""
+        view = flat[i * padded.shape[2] + j :][:count]
+        return view.at[corners].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    lines = (sum(x * tap(i, j) for j, x in enumerate(acrosses)) for i in range(len(taps)))
+    return jnp.asarray(sum(y * line for y, line in zip(downs, lines, strict=True)))
 
 
 def spline(image: Array) -> Array:

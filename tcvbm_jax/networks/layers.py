@@ -7,7 +7,9 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
-from tcvbm_jax.networks.winograd import convolve_by_rows
+from tcvbm_jax.networks.winograd import convolve_by_tiles
+
+WIDE = 16  # With fewer channels, Winograd's form saves little, and takes longer to compile.
 
 
 class Linear(nn.Module):
@@ -34,7 +36,8 @@ class Conv(nn.Module):
         """[..., H, W, C] to [..., H, W, features], in the precision of `x`."""
         kernel, bias = _weights(self, (3, 3, x.shape[-1], self.features), self.zero, x)
         images = x.reshape(-1, *x.shape[-3:])
-        on_cpu = convolve_by_rows if x.dtype == jnp.float32 else _convolve_on_cpu
+        gains = x.dtype == jnp.float32 and min(kernel.shape[2:]) >= WIDE
+        on_cpu = convolve_by_tiles if gains else _convolve_on_cpu
         y = (on_cpu if jax.default_backend() == "cpu" else _convolve)(images, kernel)
         return (y + bias[None, None, None]).reshape(*x.shape[:-1], -1)
 

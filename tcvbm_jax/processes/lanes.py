@@ -85,7 +85,8 @@ class Lanes(NamedTuple):
         x = jax.lax.optimization_barrier(x)
         count, flat = x.shape[1], jnp.asarray(table.ravel())
         first = self.slot * table.shape[1] + count - 1 - jnp.arange(count)[None, :, None]
-        weights = (flat.at[first + m].get(mode="promise_in_bounds") for m in range(count))
+        views = (flat[m:][: table.size - count + 1].at[first] for m in range(count))
+        weights = (x.get(mode="promise_in_bounds", wrap_negative_indices=False) for x in views)
         mixed = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
         return jnp.asarray(jax.lax.optimization_barrier(mixed))
 

@@ -1,9 +1,12 @@
 """Spreading work over devices and hosts, so that results do not depend on how many there are."""
 
+import contextlib
 import functools
 import operator
 import pickle
-from collections.abc import Callable, Hashable
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -12,6 +15,8 @@ from jax.experimental import multihost_utils
 
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.precision import pmap
+
+_BUSY, _RETURNED = set[Any](), threading.Condition()
 
 
 def is_first_host() -> bool:
@@ -57,28 +62,57 @@ def map_examples(
     arrays: tuple[Any, ...],
     per_device: int,
     dtype: str = "float32",
+    alone: bool = False,
 ) -> np.ndarray:
     """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
 
     Every host passes the same arguments and gets the whole result. Chunks have one shape, the
-    last being padded, so that the function compiles once.
+    last being padded, so that the function compiles once. A call that is `alone` waits for one
+    free device instead, and leaves the others to other threads.
     """
-    total, mapped = len(arrays[0]), _mapped(function, static, dtype)
-    per_device = min(per_device, -(-total // jax.device_count()))
-    chunk = per_device * jax.device_count()
-    first, count = host_share(chunk)
-    results = []
-    for start in range(0, total, chunk):
-        rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
-        results.append(np.asarray(mapped(shared, jax.tree.map(operator.itemgetter(rows), arrays))))
+    with _borrowed() if alone else contextlib.nullcontext() as device:
+        total, mapped = len(arrays[0]), _mapped(function, static, dtype, device)
+        devices = 1 if alone else jax.device_count()
+        per_device = min(per_device, -(-total // devices))
+        chunk, results = per_device * devices, []
+        first, count = (0, chunk) if alone else host_share(chunk)
+        for start in range(0, total, chunk):
+            rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
+            part = jax.tree.map(operator.itemgetter(rows), arrays)
+            results.append(np.asarray(mapped(shared, part)))
     return np.concatenate(results)[:total]
 
 
-@functools.lru_cache(maxsize=32)
+def side_by_side[T, R](
+    function: Callable[[T], R], items: Iterable[T], spare: int = 0
+) -> Iterator[R]:
+    """`map`, with a thread for each device and `spare` more. They work ahead of the caller."""
+    pool = ThreadPoolExecutor(threads := jax.local_device_count() + spare)
+    try:
+        yield from pool.map(function, items, buffersize=threads)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _borrowed() -> Iterator[Any]:
+    """The first that is free, so that a small job compiles for one alone."""
+    with _RETURNED:
+        device = _RETURNED.wait_for(lambda: [x for x in jax.local_devices() if x not in _BUSY])[0]
+        _BUSY.add(device)
+    try:
+        yield device
+    finally:
+        with _RETURNED:
+            _BUSY.remove(device)
+            _RETURNED.notify_all()
+
+
+@functools.lru_cache(maxsize=256)
 def _mapped(
-    function: Callable[..., jax.Array], static: Hashable, dtype: str
+    function: Callable[..., jax.Array], static: Hashable, dtype: str, device: Any
 ) -> Callable[..., jax.Array]:
     def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> jax.Array:
         return jax.lax.all_gather(function(static, shared, *arrays), "batch", tiled=True)
 
-    return pmap(gathered, dtype, in_axes=(None, 0))
+    return pmap(gathered, dtype, in_axes=(None, 0), devices=device and [device])

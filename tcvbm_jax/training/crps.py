@@ -27,7 +27,7 @@ def crps(
     Pixel by pixel, white noise of the right size would do as well as a likely field. Samples are
     scored as they will be bounded, but the gradient reaches those that are out of bounds.
     """
-    samples += jax.lax.stop_gradient(bounded(samples) - samples)
+    samples = jax.lax.stop_gradient(bounded(samples)) + (samples - jax.lax.stop_gradient(samples))
     errors = jnp.where(jnp.broadcast_to(known, samples.shape), samples - x0[None], 0)
     pooled, total = errors, _score(errors)
     for _ in range(POOLINGS):

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from ml_collections import ConfigDict
 
+from tcvbm_jax.data import is_footage
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.model.predictors.direct import Predictor
 from tcvbm_jax.motion.images import pad_to_multiple, reorient
@@ -19,7 +20,7 @@ from tcvbm_jax.support import pixels
 
 CANDIDATES = 2  # Of this many patches, the one with most to teach is taken.
 PATCHES, CLIPS, TURNS = 2, 3, 4  # Keep these draws apart from those of the source.
-WORKERS = min(os.process_cpu_count() or 1, 16)
+WORKERS = os.process_cpu_count() or 1
 
 
 class Example(NamedTuple):
@@ -36,7 +37,15 @@ def examples_of(source: Source, predictor: Predictor, config: ConfigDict) -> Exa
     """The endless series that the config describes. Each example depends on its index alone."""
     if config.pool.clips:
         return Pool(source, predictor, config)
-    return lambda first, count: Example(None, predictor.to_unit(source.training(first, count)))
+    # Arrays are read quickly, and a user's data set may not bear threads.
+    workers = ThreadPoolExecutor(threads := WORKERS if is_footage(config.data.path) else 1)
+
+    def examples(first: int, count: int) -> Example:
+        shares = np.array_split(np.arange(first, first + count), min(count, threads))
+        clips = workers.map(lambda share: source.training(int(share[0]), len(share)), shares)
+        return Example(None, predictor.to_unit(np.concatenate(list(clips))))
+
+    return examples
 
 
 class Pool:

@@ -17,8 +17,9 @@ def inputs(shape, dtype="float32"):
     return tc.Inputs(x, jnp.ones(len(x)), jnp.ones(len(x)), x[:, :1], x, x[..., :0])
 
 
-def test_the_convolution_and_its_gradients_are_xlas():
-    x, layer = jax.random.normal(jax.random.key(0), (2, 5, 7, 3)), Conv(4)
+@pytest.mark.parametrize("channels", [3, 16])  # The wider takes Winograd's form.
+def test_the_convolution_and_its_gradients_are_xlas(channels):
+    x, layer = jax.random.normal(jax.random.key(0), (2, 5, 7, channels)), Conv(channels + 1)
     variables = layer.init(jax.random.key(1), x)
 
     def plain(variables, x):
@@ -29,7 +30,7 @@ def test_the_convolution_and_its_gradients_are_xlas():
     def gradients(f):
         return jax.jit(jax.value_and_grad(lambda *a: jnp.sin(f(*a)).sum(), (0, 1)))(variables, x)
 
-    chex.assert_trees_all_close(gradients(layer.apply), gradients(plain), atol=1e-4)
+    chex.assert_trees_all_close(gradients(layer.apply), gradients(plain), atol=3e-4)
 
 
 def test_one_set_of_weights_takes_any_frame_count_and_size():

@@ -4,10 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 import tcvbm_jax as tc
 from tcvbm_jax.motion.tracks import follow
-from tcvbm_jax.processes.lanes import decompose
+from tcvbm_jax.processes.gaussian import per_mode
+from tcvbm_jax.processes.lanes import Tracks, decompose
 from tcvbm_jax.processes.laws import marginal
 from tcvbm_jax.processes.prior import free_laplacian
 from tests.processes import oracle
@@ -60,6 +62,15 @@ def test_the_bridge_along_tracks_is_that_of_the_dense_matrix(matrix, motion):
     np.testing.assert_allclose(mean, wanted, atol=1e-5)
     np.testing.assert_allclose(root.T @ root, covariance, atol=1e-6)
     np.testing.assert_allclose(variances.ravel(), np.diag(covariance), atol=1e-6)
+
+
+def test_frames_are_scaled_as_by_a_function_of_the_dense_matrix():
+    rng, bases = np.random.default_rng(0), decompose(tc.laplacian, N)
+    flow, linked = rng.integers(-1, 2, (*SHAPE, 2)), rng.random(SHAPE) < 0.85
+    x, lanes = rng.normal(size=(1, *SHAPE, 2)), jax.vmap(follow)(flow[None], linked[None])
+    made = jax.jit(per_mode)(Tracks(lanes, bases), np.exp(bases.eigenvalues)[None], x)
+    wanted = expm(dense(flow, linked, False)) @ x.reshape(-1, 2)
+    np.testing.assert_allclose(made, wanted.reshape(x.shape), atol=1e-5)
 
 
 def test_without_motion_it_is_the_papers_prior():

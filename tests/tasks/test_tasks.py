@@ -58,3 +58,10 @@ def test_a_forecast_starts_from_the_motion_carried_forward():
     guess = jax.jit(task.guess)(task.observe(clip))
     error, change = (abs(x - clip[:, 3:])[..., :50, :].mean() for x in (guess, clip[:, 2:3]))
     assert error < 0.1 * change
+
+
+def test_the_tracks_of_a_forecast_keep_up_with_a_slow_motion():
+    clip = np.float32(scene(3, 320, 320, 1, speed=2, blur=10)[:, ::5, ::5]) / 127.5 - 1
+    flow = jax.jit(TASKS["i2v"](given=3, frames=8).context)(clip[None]).flow[0, :, 16:-16, 16:-16]
+    assert set(np.unique(flow)) == {0, 1}
+    np.testing.assert_allclose(flow.sum(0).mean((0, 1)), (0, 5 * 0.4), atol=0.1)

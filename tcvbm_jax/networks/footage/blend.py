@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from einops import rearrange
 from jax import Array
@@ -15,6 +16,7 @@ from tcvbm_jax.networks.layers import Linear, fold_pixels, unfold_pixels
 
 CONTRAST = 16  # Brings differences between candidates to about unit size.
 JUDGE = 16  # The width of the part that rates each flow alone.
+FOLD = "b k (h i) (w j) -> k (i j) b h w"  # Whole planes, which a CPU works through fastest.
 LEVELS = (1.5, 2.0)  # The widths at a quarter and at an eighth of the size, over that at a half.
 
 
@@ -27,24 +29,25 @@ class Blender(nn.Module):
     @nn.compact
     def __call__(self, seen: Candidates, dtype: str) -> tuple[Array, Array]:
         """The frames, [batch, H, W, C], and the features that they were made from."""
-        planes = rearrange(seen.images, "b k (h i) (w j) c -> c b k (i j) h w", i=2, j=2)
-        odds = seen.odds + self._judge(seen.cues.astype(dtype))
-        odds, grey = (
-            rearrange(odds, "b h w k -> b k 1 h w"),
-            sum(planes[1:], planes[0]) / len(planes),
+        cues = rearrange(seen.cues, "b h w k -> k b h w")
+        odds = rearrange(seen.odds, "b h w k -> k b h w") + self._judge(cues.astype(dtype))
+        grey = rearrange(
+            sum(jnp.unstack(seen.images, axis=-1)) / seen.images.shape[-1], FOLD, i=2, j=2
         )
-        likely = jnp.asarray(sum(jnp.unstack(nn.softmax(odds, 1) * grey, axis=1)))[:, None]
-        picture = rearrange(likely, "b 1 (i j) h w -> b (h i) (w j) 1", i=2)
-        parts = [
-            rearrange(nn.soft_sign(CONTRAST / 2 * (grey - likely)) * 2, "b k s h w -> b h w (k s)"),
-            nn.soft_sign(CONTRAST * fold_pixels(picture - blur(picture), 2)) * 2,
-            seen.cues,
-        ]
-        h = self._unet(Linear(self.width)(jnp.concatenate(parts, -1).astype(dtype)))
-        out = Linear(odds.shape[1] + 5, zero=True)(h).astype(planes.dtype)
-        logits, sharpen, rest = jnp.split(out, [odds.shape[1], -4], -1)
-        weights = nn.softmax(odds + 2 * rearrange(logits, "b h w k -> b k 1 h w"), 1)
-        weights = rearrange(double(weights[:, :, 0, ..., None]), "b k h w 1 -> k b h w 1")
+        grey = jax.lax.optimization_barrier(grey)
+        likely = jnp.asarray(sum(jnp.unstack(nn.softmax(odds, 0)[:, None] * grey)))
+        picture = rearrange(likely, "(i j) b h w -> b 1 (h i) (w j)", i=2)
+        edges = rearrange(picture - blur(picture[..., None])[..., 0], FOLD, i=2, j=2)
+        contrasts = jnp.concatenate([(grey - likely[None]) / 2, edges])
+        planes = [2 * nn.soft_sign(CONTRAST * contrasts).reshape(-1, *cues.shape[1:]), cues]
+        planes = jax.lax.optimization_barrier(jnp.concatenate(planes).astype(dtype))
+        h = self._unet(
+            Linear(self.width)(planes.reshape(len(planes), -1).T).reshape(*cues.shape[1:], -1)
+        )
+        out = Linear(len(odds) + 5, zero=True)(h).astype(grey.dtype)
+        logits, sharpen, rest = jnp.split(out, [len(odds), -4], -1)
+        weights = nn.softmax(odds + 2 * rearrange(logits, "b h w k -> k b h w"), 0)
+        weights = double(weights[..., None])
         blend = sum(weight * seen.images[:, k] for k, weight in enumerate(weights))
         change = double(sharpen) * (blend - blur(blend)) + unfold_pixels(rest, 2) / (2 * CONTRAST)
         return blend + double(seen.doubt) * change, h
@@ -53,9 +56,10 @@ class Blender(nn.Module):
     def _judge(self, cues: Array) -> Array:
         """The same few weights rate both sides of every flow, so they are learned quickly."""
         own = self.param("flows", nn.initializers.zeros, (FLOWS * JUDGE,)).astype(cues.dtype)
-        hidden = Linear(JUDGE)(cues.reshape(-1, CUES)).reshape(-1, FLOWS * JUDGE) + own[None]
-        rating = Linear(2, zero=True)(nn.relu(hidden).reshape(-1, JUDGE))
-        return 4 * rating.reshape(*cues.shape[:-1], -1)
+        hidden = Linear(JUDGE)(rearrange(cues, "(f c) b h w -> c (f b h w)", c=CUES).T)
+        hidden = hidden.reshape(FLOWS, -1, JUDGE) + own.reshape(FLOWS, 1, JUDGE)
+        rating = Linear(2, zero=True)(nn.relu(hidden))
+        return 4 * rating.swapaxes(1, 2).reshape(-1, *cues.shape[1:])
 
     @nn.nowrap
     def _unet(self, h: Array, levels: tuple[float, ...] = LEVELS) -> Array:
