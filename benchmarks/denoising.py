@@ -30,10 +30,8 @@ def main(video: str, model: str) -> None:
     clean = np.stack([frames[start : start + FRAMES] for start in starts])
     noise = np.random.default_rng(0).normal(0, 25, clean.shape)
     noisy = np.uint8(np.rint(clean + noise).clip(0, 255))
-    print(f"noisy: {tc.psnr(noisy, clean):.2f}")
-    print(
-        f"{model}: {tc.psnr(np.uint8(np.rint(255 * tc.load(model).generate(0, noisy))), clean):.2f}"
-    )
+    made = np.uint8(np.rint(255 * tc.load(model).generate(0, noisy)))
+    print(f"noisy: {tc.psnr(noisy, clean):.2f}\n{model}: {tc.psnr(made, clean):.2f}")
 
     @functools.cache
     def score(form: str, settings: tuple[float, ...]) -> float:

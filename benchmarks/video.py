@@ -1,4 +1,4 @@
-"""Upscaling and interpolation of real video beside the peers, in the library and from file to file."""
+"""Real video, upscaled and interpolated beside the peers, in the library and from file to file."""
 
 import argparse
 import functools

@@ -61,7 +61,7 @@ def test_a_field_in_other_units_gives_the_same_samples_in_those_units(tmp_path):
     assert picture.shape == (7, 12, 20, 3) and (picture[:, 0, 0] == 128).all()
 
 
-def test_a_forecast_is_calibrated_in_three_steps_and_leaves_dry_places_dry(tmp_path):
+def test_a_forecast_is_calibrated_in_two_steps_and_leaves_dry_places_dry(tmp_path):
     """On the left, it is dry. On the right, a still pattern has noise of deviation 2."""
     wet = np.arange(32) >= 16
     noise = np.random.default_rng(0).normal(0, 2, (200, 16, 32))

@@ -21,7 +21,7 @@ log = logging.getLogger("tcvbm_jax")
 
 def run(args: argparse.Namespace) -> None:
     """Prepares the process, and runs the command."""
-    runtime.keep_freed_memory()
+    runtime.keep_freed_memory(huge_too=args.command != "generate")
     runtime.collect_garbage_seldom()
     if args.hosts > 1:
         runtime.join_hosts(args.coordinator, args.hosts, args.host)

@@ -18,14 +18,19 @@ log = logging.getLogger(__name__)
 
 DEVICES = Path("/dev")
 HEARTBEAT = 30  # Seconds after which a silent host ends the job on the others.
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -4, -8
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -3, -4, -8
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from handing large buffers back after each step, only to fault them in again."""
+def keep_freed_memory(huge_too: bool = True) -> None:
+    """Stops glibc from handing large buffers back after each step, only to fault them in again.
+
+    Where threads allocate beside them, huge buffers seldom fit their old place, and pile up.
+    """
     if platform.libc_ver()[0] == "glibc":
-        settings = {M_TRIM_THRESHOLD: 2**31 - 1, M_TOP_PAD: 2**26, M_MMAP_MAX: 0, M_ARENA_MAX: 1}
-        for option, value in settings.items():
+        settings = [(M_TRIM_THRESHOLD, 2**31 - 1), (M_TOP_PAD, 2**26), (M_ARENA_MAX, 1)]
+        # Before 2.35, glibc takes the first threshold alone.
+        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 2**28)]
+        for option, value in settings + ([(M_MMAP_MAX, 0)] if huge_too else limited):
             ctypes.CDLL(None).mallopt(option, value)
 
 

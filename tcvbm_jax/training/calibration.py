@@ -38,9 +38,9 @@ DRAWN: dict[str, Any] = {
     "task.noise_channels": 1,
     "train.loss": "crps",
     "train.end_share": 0.4,
-    "sample.steps": 3,
+    "sample.steps": 2,
 }
-DRAWN_LEVELS = {"sample.level_high": 10, "sample.level_low": 1.5}
+DRAWN_LEVELS = {"sample.level_high": 10, "sample.level_low": 2}
 DRAWN_QUICK = {"network.attention": False, "train.batch_size": 4, "train.steps": 1200}
 
 
@@ -67,7 +67,7 @@ def _settings(config: ConfigDict, source: Source, deviation: float) -> dict[str,
         levels = LEVELS | DRAWN_LEVELS
         settings |= DRAWN | (DRAWN_QUICK if config.preset == "quick" else {})
         if config.task.given > 1:  # Turning would not suit the parts of a vector.
-            tracks = config.prior.matrix in MATRICES
+            tracks = config.method == "tcvbm" and config.prior.matrix in MATRICES
             settings |= {"prior.tracks": tracks, "data.augment": source.shape[-1] == 1}
     return settings | {key: round(times * deviation, 8) for key, times in levels.items()}
 

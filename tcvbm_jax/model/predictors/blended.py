@@ -37,8 +37,8 @@ class BlendedPredictor(DetailPredictor):
         return 2
 
     def tile_area(self, budget: float) -> float:
-        """Frames are drafted in turn, and fast motion needs room, so 1080p is one tile."""
-        return 1.1 * budget * self.tile_pixels
+        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is two tiles."""
+        return 0.6 * budget * self.tile_pixels
 
     def survey(self, given: Survey) -> Survey:
         """The flows."""

@@ -56,10 +56,12 @@ class Blender(nn.Module):
     def _judge(self, cues: Array) -> Array:
         """The same few weights rate both sides of every flow, so they are learned quickly."""
         own = self.param("flows", nn.initializers.zeros, (FLOWS * JUDGE,)).astype(cues.dtype)
-        hidden = Linear(JUDGE)(rearrange(cues, "(f c) b h w -> c (f b h w)", c=CUES).T)
-        hidden = hidden.reshape(FLOWS, -1, JUDGE) + own.reshape(FLOWS, 1, JUDGE)
-        rating = Linear(2, zero=True)(nn.relu(hidden))
-        return 4 * rating.swapaxes(1, 2).reshape(-1, *cues.shape[1:])
+        first, second, ratings = Linear(JUDGE), Linear(2, zero=True), []
+        for seen, bias in zip(
+            cues.reshape(FLOWS, CUES, -1), own.reshape(FLOWS, 1, -1), strict=True
+        ):
+            ratings.append(second(nn.relu(first(seen.T) + bias)).T)
+        return 4 * jnp.stack(ratings).reshape(-1, *cues.shape[1:])
 
     @nn.nowrap
     def _unet(self, h: Array, levels: tuple[float, ...] = LEVELS) -> Array:
