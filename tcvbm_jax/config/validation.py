@@ -91,7 +91,14 @@ def validate(config: ConfigDict) -> None:
     if config.task.given > 1 and (config.task.name != "i2v" or config.network.name == "layered"):
         raise InputError("task.given is for i2v, with another network than layered.")
     network, name = NETWORKS.get(config.network.name), f"network.name={config.network.name}"
-    if config.prior.tracks and config.task.given == 1 and not (network and network.tracks):
+    has_flow = config.task.given > 1 or config.task.name == PASSED
+    draws = config.network.name != "layered" and not (network and network.drafts)
+    follows = network.tracks if network and network.tasks else has_flow
+    if config.train.loss == "crps" and (not config.task.noise_channels or not draws):
+        raise InputError("train.loss=crps needs task.noise_channels, and a network with no draft.")
+    if config.prior.tracks and config.prior.matrix not in MATRICES:
+        raise InputError(f"prior.tracks needs the prior.matrix {' or '.join(MATRICES)}.")
+    if config.prior.tracks and not follows:
         raise InputError(f"{name} cannot follow tracks. Set prior.tracks=False.")
     if config.pool.clips and config.task.name != "vsr" and not (network and network.tracks):
         raise InputError(f"{name} cannot learn from patches. Set pool.clips=0.")

@@ -4,6 +4,7 @@ import hashlib
 import os
 import string
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -140,6 +141,6 @@ def _letter(frames: list[Image.Image], rng: np.random.Generator) -> None:
     """Writes the same random letters on each frame."""
     text = "".join(rng.choice(list(string.ascii_letters + " " * 9), 40))
     place, colour = (0, rng.random() * frames[0].height), (int(rng.integers(200, 256)),) * 3
-    style = {"font_size": rng.uniform(10, 48), "stroke_width": int(rng.integers(3))}
+    style: dict[str, Any] = {"font_size": rng.uniform(10, 48), "stroke_width": int(rng.integers(3))}
     for frame in frames:
         ImageDraw.Draw(frame).text(place, text, colour, stroke_fill="black", **style)

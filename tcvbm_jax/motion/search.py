@@ -60,7 +60,7 @@ def _search(first: np.ndarray, last: np.ndarray) -> np.ndarray:
         dis.setUseMeanNormalization(lenient)
         dis.setGradientDescentIterations(DESCENTS)
         onward, back = (
-            dis.calc(*x, None if lenient else _best_shifts(*x))  # type: ignore[call-overload]
+            dis.calc(*x, None if lenient else _best_shifts(*x))  # type: ignore[arg-type]
             for x in ((first, last), (last, first))
         )
         flows.append([2 * onward, -2 * back])

@@ -45,7 +45,7 @@ class ImageToVideo(Task):
         flow = steady_flow(given)
         paths = paths_back(flow, max(self.length, self.given - 1))
         ages = range(1, self.given)
-        earlier = sum(warp(given[:, -1 - age], paths[age - 1]) for age in ages) / len(ages)
+        earlier = jnp.stack([warp(given[:, -1 - age], paths[age - 1]) for age in ages]).mean(0)
         paths = paths[: self.length]
         guess, before = jnp.split(carried(beside(last[:, 0], earlier), paths), 2, -1)
         guide = beside(guess, GROWTH * (guess - before), jax.vmap(inside, 0, 1)(paths), distance)

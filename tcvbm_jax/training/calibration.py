@@ -40,7 +40,7 @@ DRAWN: dict[str, Any] = {
     "train.end_share": 0.4,
     "sample.steps": 2,
 }
-DRAWN_LEVELS = {"sample.level_high": 10, "sample.level_low": 2}
+DRAWN_LEVELS = {"sample.level_high": 10, "sample.level_low": 3}
 DRAWN_QUICK = {"network.attention": False, "train.batch_size": 4, "train.steps": 1200}
 
 
@@ -58,14 +58,16 @@ def calibrated(
         predictor = make_predictor(config, prior, network, task, units)
         deviation = parent.config.network.deviation if parent else _deviation(source, predictor)
         config = with_measured(config, _settings(config, source, deviation))
+        validate(config)
     return config, make_predictor(config, prior, network, task, units)
 
 
 def _settings(config: ConfigDict, source: Source, deviation: float) -> dict[str, Any]:
     levels, settings = LEVELS, dict(FIELD) if source.is_field else {}
     if source.is_field and config.network.name == "video_unet":
-        levels = LEVELS | DRAWN_LEVELS
-        settings |= DRAWN | (DRAWN_QUICK if config.preset == "quick" else {})
+        if with_measured(config, DRAWN).train.loss == "crps":  # Else the user chose another.
+            levels = LEVELS | DRAWN_LEVELS
+            settings |= DRAWN | (DRAWN_QUICK if config.preset == "quick" else {})
         if config.task.given > 1:  # Turning would not suit the parts of a vector.
             tracks = config.method == "tcvbm" and config.prior.matrix in MATRICES
             settings |= {"prior.tracks": tracks, "data.augment": source.shape[-1] == 1}

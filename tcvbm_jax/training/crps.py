@@ -22,7 +22,7 @@ def crps(
     x0: Array,
     unit: Array | float,
 ) -> Array:
-    """Of two samples, [2, batch, N, H, W, C], their slopes, and their means over areas and frames.
+    """Of two samples, [2, batch, N, H, W, C], and of their means over areas and over frames.
 
     Pixel by pixel, white noise of the right size would do as well as a likely field. Samples are
     scored as they will be bounded, but the gradient reaches those that are out of bounds.
@@ -30,8 +30,6 @@ def crps(
     samples = jax.lax.stop_gradient(bounded(samples)) + (samples - jax.lax.stop_gradient(samples))
     errors = jnp.where(jnp.broadcast_to(known, samples.shape), samples - x0[None], 0)
     pooled, total = errors, _score(errors)
-    for axis in (3, 4):
-        total += _score(jnp.diff(errors, axis=axis, append=0)) / 2
     for _ in range(POOLINGS):
         pooled = halve(halve(pad_to_multiple(pooled, 4)))
         total += (_score(pooled) + _score(pooled.mean(2, keepdims=True))) / 2

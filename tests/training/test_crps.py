@@ -16,8 +16,7 @@ def loss(samples, truth, floor=-np.inf, known=True):
 
 def test_it_is_the_closed_form_for_gaussians():
     """E|z − z′| is 2 / √π. A mean of n values has 1 / √n of that."""
-    slopes = (15 * np.sqrt(2) + 1) / 16  # The last pixel is set against 0.
-    scales = 1 + slopes + (1 / 4 + 1 / 8) / 2 + (1 / 16 + 1 / 32) / 2
+    scales = 1 + (1 / 4 + 1 / 8) / 2 + (1 / 16 + 1 / 32) / 2
     wanted = scales * 2 / np.sqrt(np.pi) * (1 - FAIR / 2)
     assert loss(NOISE[:2], NOISE[2]) == pytest.approx(wanted, rel=0.01)
 

@@ -184,7 +184,9 @@ class Predictor(struct.PyTreeNode):
             return self._denoise(params, problem, seen, scaled, dropout=dropout)
 
         if self.samples:
-            other = self._noise(fold_in_each(keys, Stream.SECOND), problem.x_end).astype(self.dtype)
+            other = self._input_noise(fold_in_each(keys, Stream.SECOND), problem.x_end).astype(
+                self.dtype
+            )
             first, second = predict(inputs.noise), predict(other)
             prediction = jnp.stack([first, second])
         else:
@@ -237,7 +239,7 @@ class Predictor(struct.PyTreeNode):
             posed = problem
             if self.samples:
                 step = jax.lax.bitcast_convert_type(t[0].astype(jnp.float32), jnp.uint32)
-                posed = problem._replace(noise=self._noise(fold_in_each(keys, step), x))
+                posed = problem._replace(noise=self._input_noise(fold_in_each(keys, step), x))
             return self.bounded(self.predict(params, posed, x, t))
 
         times, b = sampling.times(self.process), problem.context.b
@@ -247,10 +249,10 @@ class Predictor(struct.PyTreeNode):
         x_end = context.guess
         if self.from_noise or not self.process.pinned:
             x_end = normal_like(fold_in_each(keys, Stream.START), x_end)
-        noise = self._noise(fold_in_each(keys, Stream.CHANNELS), x_end)
+        noise = self._input_noise(fold_in_each(keys, Stream.CHANNELS), x_end)
         return Problem(context, x_end, noise, self._process(context))
 
-    def _noise(self, keys: Array, like: Array) -> Array:
+    def _input_noise(self, keys: Array, like: Array) -> Array:
         return normal_like(keys, jnp.zeros((*like.shape[:-1], self.noise_channels)))
 
     def _process(self, context: Context) -> Process:
