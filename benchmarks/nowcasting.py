@@ -30,18 +30,22 @@ def ours(model: tc.Model, given: np.ndarray) -> np.ndarray:
 
 
 def steps(threshold: float, given: np.ndarray) -> np.ndarray:
-    """With the settings of pysteps' own example."""
+    """At its defaults, but that the edges go on beyond the frame, as ours do."""
     with contextlib.redirect_stdout(io.StringIO()):
+        import xarray
         from pysteps import motion, nowcasts
 
-        given = np.nan_to_num(given)
+        times = np.datetime64("2000") + np.arange(GIVEN) * np.timedelta64(300, "s")
+        rain = {"rain": (("time", "y", "x"), np.nan_to_num(given))}
+        seen = xarray.Dataset(
+            rain, {"time": ("time", times, {"stepsize": 300})}, {"precip_var": "rain"}
+        )
         made = nowcasts.get_method("steps")(
-            given[-3:], motion.get_method("LK")(given), AHEAD, SAMPLES, n_cascade_levels=6,
-            precip_thr=threshold, kmperpixel=2, timestep=5, noise_method="nonparametric",
-            vel_pert_method="bps", mask_method="incremental", seed=0,
-            num_workers=os.process_cpu_count(),
+            motion.get_method("LK")(seen), AHEAD, SAMPLES, precip_thr=threshold, kmperpixel=2,
+            timestep=5, seed=0, num_workers=os.process_cpu_count(),
+            extrap_kwargs={"map_coordinates_mode": "nearest"},
         )  # fmt: skip
-    return np.nan_to_num(made)
+    return np.nan_to_num(made["rain"].values)
 
 
 def main(day: str, *models: str) -> None:

@@ -10,7 +10,6 @@ from tcvbm_jax.data.stored import HASHED_FRAMES, hash_of
 from tcvbm_jax.support.errors import InputError
 
 CANDIDATES = 4  # Much of a field may be empty, so the most varied of this many crops is taken.
-BROADENED = 0.5  # The share of augmented crops of a field.
 
 
 class Series(Source):
@@ -73,22 +72,5 @@ class Series(Source):
         clip = max(crops, key=lambda x: np.nansum(abs(np.diff(x[0, ..., 0].astype(float), axis=0))))
         if not self.augment:
             return clip
-        if self.is_field and not self.outputs and rng.random() < BROADENED:
-            clip = _broadened(clip, rng)
         clip = np.flip(clip, tuple(1 + np.flatnonzero(rng.integers(2, size=2))))
         return clip.swapaxes(1, 2) if height == width and rng.integers(2) else clip
-
-
-def _broadened(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same motion, with weaker detail on stronger broad patterns, within the same range.
-
-    A short series shows one kind of weather, and a model would turn every other kind into that.
-    """
-    from scipy.ndimage import gaussian_filter
-
-    lowest, width = np.fmin.reduce(clip, (0, 1, 2), keepdims=True), rng.uniform(3, 10)
-    broad = gaussian_filter(np.nan_to_num(clip - lowest), width, axes=(1, 2))
-    broad = np.maximum(broad - rng.random() * broad.mean((0, 1, 2), keepdims=True), 0)
-    mixed = rng.uniform(0.2, 1) * (clip - lowest) + width * rng.uniform(0.2, 0.8) * broad
-    before, after = (np.fmax.reduce(x, (0, 1, 2), keepdims=True) for x in (clip - lowest, mixed))
-    return lowest + mixed * np.divide(before, after, np.ones_like(after), where=after > before)

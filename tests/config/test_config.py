@@ -81,7 +81,7 @@ def test_a_key_that_is_set_to_its_shipped_value_stays(how):
     config = copy.deepcopy(config) if how == "copy" else config
     followed = flatten(overridden(config, {"data.path": "videos"}))
     assert wanted.items() <= followed.items() and followed["train.loss"] == "log"
-    assert overridden(tc.get_config("i2v:quick"), {"data.path": "videos"}).train.steps == 1500
+    assert overridden(tc.get_config("i2v:quick"), {"data.path": "videos"}).network.name == "warp"
 
 
 def test_a_key_that_an_old_file_lacks_does_not_follow_todays_default(tmp_path, monkeypatch):
@@ -95,7 +95,7 @@ def test_a_key_that_an_old_file_lacks_does_not_follow_todays_default(tmp_path, m
 def test_runs_made_before_the_layered_network_resume(path):
     stored, _ = read_config(path)
     flags = {"data.path": stored.data.path} if stored.data.path else {"recipe": "general"}
-    flags |= {"network.name": "flow"} if stored.network.name == "flow" else {}  # The upgrade step.
+    flags |= {"network.name": stored.network.name} if stored.data.path else {}  # The upgrade step.
     assert differences(tc.get_config(f"{stored.task.name}:quick", flags), stored) == {}
     assert tc.get_config(str(path / "config.json")) == stored
 

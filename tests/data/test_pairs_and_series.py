@@ -71,13 +71,3 @@ def test_a_clip_of_training_is_not_scored_as_a_series_of_its_own():
     trained_on = source(CLIPS).trained_on()
     with pytest.raises(tc.InputError, match="none is left to score"):
         [source(clip[None]).unseen(1, trained_on) for clip in CLIPS[:2]]
-
-
-def test_an_augmented_field_keeps_its_range_its_gaps_and_its_units():
-    series = np.maximum(np.random.default_rng(0).normal(-20, 20, (20, 8, 8)), 0)
-    series[:, 3, 3] = np.nan
-    clips, scaled = (source(x, augment=True).training(0, 40) for x in (series, 1000 * series + 300))
-    assert np.nanmin(clips) == 0 and np.nanmax(clips) <= np.nanmax(series) + 1e-9
-    assert (np.isnan(clips).sum((2, 3, 4)) == 1).all()
-    assert 10 < sum(not np.isin(np.nan_to_num(x), [0, *series.flat]).all() for x in clips) < 30
-    np.testing.assert_allclose(scaled, 1000 * clips + 300)
