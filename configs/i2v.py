@@ -31,7 +31,7 @@ FOOTAGE: ByPreset = {
     "quick": {"train.steps": 1500},
 }
 
-# Its X_0 is a motion, of which the network draws samples.
+# Its X_0 is a motion, of which the network draws samples. docs/results.md has its score.
 WARP: ByPreset = {
     "all": {
         "task.noise_channels": 4,

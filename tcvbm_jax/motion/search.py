@@ -10,10 +10,7 @@ from tcvbm_jax.support.pixels import is_traced
 # A patch's side, the rounds of smoothing, and whether brightness may change. The first search is
 # exact where motion is smooth, and the second keeps the edges of what moves fast.
 SEARCHES = ((4, 4, True), (3, 0, False))
-STRIDE, DESCENTS, SMOOTHNESS = 2, 12, 40
-# Every shift of up to REACH is tried on frames that are reduced COARSE times more, over a WINDOW.
-COARSE, REACH, WINDOW = 4, 8, 7
-FAR = 0.2  # What each step of a shift costs, in levels of 8 bits.
+STRIDE, DESCENTS = 2, 12
 SMALLEST = 32  # The side that the search needs.
 
 
@@ -56,28 +53,8 @@ def _search(first: np.ndarray, last: np.ndarray) -> np.ndarray:
         dis.setPatchSize(side)
         dis.setPatchStride(STRIDE)
         dis.setVariationalRefinementIterations(rounds)
-        dis.setVariationalRefinementAlpha(SMOOTHNESS)
         dis.setUseMeanNormalization(lenient)
         dis.setGradientDescentIterations(DESCENTS)
-        onward, back = (
-            dis.calc(*x, None if lenient else _best_shifts(*x))  # type: ignore[arg-type]
-            for x in ((first, last), (last, first))
-        )
+        onward, back = (dis.calc(*x, None) for x in ((first, last), (last, first)))  # type: ignore[call-overload]
         flows.append([2 * onward, -2 * back])
     return np.stack(flows)[:, :, :height, :width, ::-1]
-
-
-def _best_shifts(first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """A lead for the search, which by itself loses what moves farther than it is large."""
-    import cv2
-
-    height, width = (size // COARSE for size in first.shape)
-    one, other = (
-        cv2.resize(x, (width, height), interpolation=cv2.INTER_AREA) for x in (first, last)
-    )
-    other, shifts = np.pad(other, REACH, "edge"), np.indices((2 * REACH + 1,) * 2).reshape(2, -1).T
-    errors = (cv2.absdiff(one, other[y : y + height, x : x + width]) for x, y in shifts)
-    costs = np.stack([cv2.boxFilter(x, cv2.CV_32F, (WINDOW, WINDOW)) for x in errors], -1)
-    flows = (shifts - REACH).astype(np.float32)
-    best = cv2.medianBlur(flows[(costs + FAR * np.hypot(*flows.T)).argmin(-1)], 3)
-    return cv2.resize(COARSE * best, first.shape[::-1], interpolation=cv2.INTER_NEAREST)

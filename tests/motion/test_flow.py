@@ -68,10 +68,3 @@ def test_the_search_finds_100_pixels_at_1080p():
 def test_the_search_takes_any_size_and_is_the_same_when_traced(sides):
     pairs = np.float32(scene(2, *sides)[None] / 127.5 - 1)
     np.testing.assert_array_equal(jax.jit(search)(pairs), search(pairs))
-
-
-def test_the_search_finds_a_small_thing_that_moves_farther_than_it_is_large():
-    pair, thing = scene(2, 256, 256, speed=0), scene(1, 56, 48, seed=1, blur=4)[0]
-    pair[0, 96:152, 64:112], pair[1, 96:152, 120:168] = thing, thing
-    flow = search(pair[None] / 127.5 - 1)[0, 1, 0, 52:72, 36:52]
-    np.testing.assert_allclose(np.median(flow, (0, 1)), (0, 56), atol=1)

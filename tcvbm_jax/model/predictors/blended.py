@@ -9,9 +9,8 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
-from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor, brightness
-from tcvbm_jax.model.predictors.direct import Params, Score
-from tcvbm_jax.model.textures import texture_error
+from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
+from tcvbm_jax.model.predictors.direct import Params
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
@@ -20,7 +19,6 @@ from tcvbm_jax.support.devices import map_frames
 
 type Survey = Array | np.ndarray
 
-TEXTURE = 1.5  # The weight of `texture_error` in the loss.
 SIZES = (2 * FLOWS, CUES * FLOWS, 1, 2)  # The channels of all that follows the images.
 PACKING = "k (h i) (w j) c", "h w (k i j c)"
 
@@ -68,14 +66,6 @@ class BlendedPredictor(DetailPredictor):
         seen = _unpacked(rearrange(given, "b n ... -> (b n) ..."))
         made = (x.reshape(*given.shape[:2], *x.shape[1:]) for x in self._draft(params, seen))
         return self._along(keys, *made)
-
-    def losses(
-        self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
-    ) -> dict[str, Array]:
-        """A blend could always hedge, so the draft must also have the texture of the truth."""
-        terms = super().losses(params, keys, problem, x0, t, score)
-        error = texture_error(brightness(problem.draft), brightness(x0))
-        return terms | {"drafter": terms["drafter"] + TEXTURE * error}
 
     def start(self, params: Params, keys: Array, given: Array, survey: Survey | None) -> Detail:
         """The candidates of a frame are large, and are dropped once it is drafted."""
