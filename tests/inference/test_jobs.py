@@ -131,7 +131,8 @@ def test_a_folder_of_videos_outlasts_a_bad_file_and_a_stop(models, brush, tmp_pa
         tc.generate(models[1], videos, videos / "smooth", overwrite=True)
     with pytest.raises(tc.InputError, match=r"these failed: b.mp4\.$"):
         tc.generate(models[1], videos, videos / "smooth", overwrite=True)
-    assert brush.calls <= 4 * 4 + 2 and "b.mp4" in caplog.text
+    assert brush.calls <= 4 * 4 + 4  # Two threads work ahead, and their frames are lost too.
+    assert "b.mp4" in caplog.text
     assert names(videos / "smooth") == ["a.mp4", "a.ts.mp4", "d.mp4", "more", "more/c.mkv"]
     assert len(load(videos / "smooth" / "d.mp4")[0]) == 10
     (videos / "b.mp4").unlink()
