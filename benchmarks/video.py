@@ -14,6 +14,7 @@ import numpy as np
 import video_peers
 from commands import QUIET, TCVBM
 from timing import best, header, row
+from video_peers import interpolates
 
 import tcvbm_jax as tc
 from tcvbm_jax.media.reading import open_video
@@ -35,7 +36,7 @@ def library(args: argparse.Namespace) -> None:
     make = functools.partial(tc.load("video-interp").generate, 0, pair[None])
     row("video-interp", "640x360", 1 / best(make))
     for name in video_peers.PEERS:
-        row(name, "640x360" if _doubles(name) else "180x144", 1 / _seconds(name, args.peers))
+        row(name, "640x360" if interpolates(name) else "180x144", 1 / _seconds(name, args.peers))
 
 
 def files(args: argparse.Namespace) -> None:
@@ -53,7 +54,7 @@ def files(args: argparse.Namespace) -> None:
                 command = (*ours, f"--input={source}", f"--output={target}", *flags.split())
                 first, second = _run(command)[0], _run(command)
                 row(f"`{flags}`", size, first, *second)
-            for name in (x for x in peers.values() if _doubles(x) == doubles):
+            for name in (x for x in peers.values() if interpolates(x) == doubles):
                 command = (sys.executable, video_peers.__file__, name, args.peers, source, target)
                 row(name, size, "", *_run(command))
             if doubles:
@@ -73,15 +74,11 @@ def files(args: argparse.Namespace) -> None:
                 row("minterpolate", size, "", *_run(command))
 
 
-def _doubles(name: str) -> bool:
-    return name.startswith("RIFE")
-
-
 @functools.cache
 def _seconds(name: str, folder: Path) -> float:
     """Of a peer, for one new frame. They do not depend on what it shows."""
     run = video_peers.PEERS[name](folder)
-    if _doubles(name):
+    if interpolates(name):
         return best(lambda: video_peers.between(run, np.ones((2, 360, 640, 3), np.uint8)))
     return best(lambda: video_peers.on_pixels(run, np.ones((144, 180, 3), np.uint8)))
 

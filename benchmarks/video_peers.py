@@ -121,6 +121,11 @@ PEERS: dict[str, Callable[[Path], Runner]] = {
 }
 
 
+def interpolates(name: str) -> bool:
+    """Whether this peer doubles the frames. The others upscale."""
+    return name.startswith("RIFE")
+
+
 def on_pixels(run: Runner, frame: np.ndarray) -> np.ndarray:
     """From uint8 [H, W, C], to the same."""
     made = run(np.ascontiguousarray(frame.transpose(2, 0, 1)[None] / np.float32(255)))
@@ -145,7 +150,7 @@ def filtered(frames: np.ndarray, graph: str) -> np.ndarray:
 
 def main(name: str, folder: str, source: str, target: str) -> None:
     """Twice the frames or four times the sides, encoded as `tcvbm generate` encodes."""
-    run, doubles = PEERS[name](Path(folder)), name.startswith("RIFE")
+    run, doubles = PEERS[name](Path(folder)), interpolates(name)
     with av.open(source) as given, av.open(target, "w") as result:
         frames = (x.to_ndarray(format="rgb24") for x in given.decode(video=0))
         if doubles:

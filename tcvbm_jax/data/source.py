@@ -15,9 +15,7 @@ class Source(Protocol):
     shape: tuple[int, ...]  # (frames, H, W, C)
     is_field: bool = False
     outputs: int = 0  # Of pairs: the last so many channels are the target.
-    augment: bool = (
-        False  # Whether training clips are flipped and turned, if this source can do that.
-    )
+    augment: bool = False  # Whether training clips are flipped and turned, where they can be.
 
     def training(self, first: int, count: int) -> np.ndarray:
         """A stretch of the endless training series. Each clip depends on its index alone."""
