@@ -16,7 +16,8 @@ from timing import best, header, make_clips, row
 from torchmetrics.functional import image
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation.metrics import fvd, weights
+from tcvbm_jax.evaluation.metrics import fvd
+from tcvbm_jax.support import weights
 
 
 def torch_lpips(model: torch.nn.Module, a: np.ndarray, b: np.ndarray, batch: int) -> float:

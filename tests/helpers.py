@@ -10,8 +10,8 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.data.source import NO_CLIPS
-from tcvbm_jax.evaluation.metrics import weights
 from tcvbm_jax.model.assembly import make_predictor, param_shapes
+from tcvbm_jax.support import weights
 from tcvbm_jax.training import history
 
 ROOT = Path(__file__).parent.parent

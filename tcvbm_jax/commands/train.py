@@ -26,6 +26,7 @@ from tcvbm_jax.support.files import read_json, write_bytes, write_json
 from tcvbm_jax.tasks.task import Task
 from tcvbm_jax.training.calibration import calibrated
 from tcvbm_jax.training.fit import RESULTS, fit
+from tcvbm_jax.training.perceptual import check_perceptual
 from tcvbm_jax.training.step import check_batch
 from tcvbm_jax.training.workdir import claim
 
@@ -70,6 +71,8 @@ def train(
     source.augment = config.data.augment  # A forecast has it on by default.
     held_out = predictor.task.trim(source.unseen(config.eval.clips, trained_on)).shape
     scoring.check(config.eval.metrics, config.eval.samples, held_out, source.is_field)
+    if config.train.perceptual:
+        check_perceptual(source.outputs or source.shape[-1], source.is_field)
     init_key, train_key = jax.random.split(jax.random.key(config.seed))
     params = init_params(predictor, init_key, source.shape)
     channels = source.shape[-1] - source.outputs

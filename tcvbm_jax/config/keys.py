@@ -72,6 +72,7 @@ DEFAULTS: Settings = {
     "train.cooldown": 0.6,
     "train.ema": 0.99,
     "train.loss": "squared",
+    "train.perceptual": 0.0,
     "train.times": "levels",
     "train.level_median": 2.5,
     "train.level_spread": 1.3,

@@ -43,7 +43,8 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
     (
         "at least 0",
         lambda x: x >= 0,
-        "task.noise_channels prior.alpha train.weight_decay train.warmup pool.clips task.outputs",
+        "task.noise_channels prior.alpha train.weight_decay train.warmup pool.clips task.outputs "
+        "train.perceptual",
     ),
     ("at least 0 and under 1", lambda x: 0 <= x < 1, "train.ema train.end_share"),
     (
@@ -96,6 +97,8 @@ def validate(config: ConfigDict) -> None:
     follows = network.tracks if network and network.tasks else has_flow
     if config.train.loss == "crps" and (not config.task.noise_channels or not draws):
         raise InputError("train.loss=crps needs task.noise_channels, and a network with no draft.")
+    if config.train.perceptual and (config.train.loss == "crps" or network is NETWORKS["layered"]):
+        raise InputError("train.perceptual does not go with train.loss=crps, nor with layered.")
     if config.prior.tracks and config.prior.matrix not in MATRICES:
         raise InputError(f"prior.tracks needs the prior.matrix {' or '.join(MATRICES)}.")
     if config.prior.tracks and not follows:

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from tcvbm_jax.data.source import Source
-from tcvbm_jax.evaluation.metrics import ensembles, fvd, lpips, pixelwise, weights
+from tcvbm_jax.evaluation.metrics import ensembles, fvd, lpips, pixelwise
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.model.predictors.direct import Predictor, Sampling
-from tcvbm_jax.support import pixels
+from tcvbm_jax.support import pixels, weights
 from tcvbm_jax.support.errors import InputError, choose
 
 log = logging.getLogger(__name__)

@@ -35,11 +35,16 @@ class Conv(nn.Module):
     def __call__(self, x: Array) -> Array:
         """[..., H, W, C] to [..., H, W, features], in the precision of `x`."""
         kernel, bias = _weights(self, (3, 3, x.shape[-1], self.features), self.zero, x)
-        images = x.reshape(-1, *x.shape[-3:])
-        gains = x.dtype == jnp.float32 and min(kernel.shape[2:]) >= WIDE
-        on_cpu = convolve_by_tiles if gains else _convolve_on_cpu
-        y = (on_cpu if jax.default_backend() == "cpu" else _convolve)(images, kernel)
+        y = convolve(x.reshape(-1, *x.shape[-3:]), kernel)
         return (y + bias[None, None, None]).reshape(*x.shape[:-1], -1)
+
+
+def convolve(images: Array, kernel: Array) -> Array:
+    """[batch, H, W, C] by a kernel [3, 3, C, features], in the form that suits the device."""
+    if jax.default_backend() != "cpu":
+        return _convolve(images, kernel)
+    gains = images.dtype == jnp.float32 and min(kernel.shape[2:]) >= WIDE
+    return (convolve_by_tiles if gains else _convolve_on_cpu)(images, kernel)
 
 
 def fold_pixels(x: Array, k: int) -> Array:

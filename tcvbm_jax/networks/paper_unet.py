@@ -43,7 +43,8 @@ class PaperUNet(nn.Module):
         skips, levels = [h], list(enumerate(zip(self.widths, self.blocks, strict=True)))
         for depth, (features, blocks) in levels:
             if depth:
-                h = nn.Conv(h.shape[-1], (3, 3), strides=2, dtype=h.dtype)(h)
+                # A stride of 2. Asked for as such, its gradient takes half of a CPU's step.
+                h = Conv(h.shape[-1])(h)[:, 1::2, 1::2]
                 skips.append(h)
             for _ in range(blocks):
                 h = ResidualBlock(features)(h, code)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from einops import rearrange, reduce
 from jax import Array
-from scipy.fft import dct
+from jax.scipy import fft
 
 from tcvbm_jax.support import pixels
 
@@ -13,7 +13,6 @@ SOFTEST = 1.2  # How far the filter may go from cubic to linear, and past it.
 COMPRESSED = 0.5  # The share of clips.
 STEPS = (0.004, 0.06)  # The range of the quantiser's finest step, on a pixel range of 2.
 BLOCK = 8
-COSINES = dct(np.eye(BLOCK, dtype=np.float32), norm="ortho", axis=0)
 YCBCR = np.array([pixels.LUMA, (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813)], np.float32)
 
 
@@ -42,8 +41,8 @@ def _compress(clip: Array, step: Array) -> Array:
         x = x.at[..., 1:].set(jax.image.resize(chroma, x[..., 1:].shape, "cubic"))
     blocks = rearrange(x, "n (h i) (w j) c -> (n h w c) i j", i=BLOCK, j=BLOCK)
     steps = step * (1 + np.indices((1, BLOCK, BLOCK)).sum(0) / 8)
-    spectrum = jnp.einsum("ai,nij,bj->nab", COSINES, blocks, COSINES)
-    blocks = jnp.einsum("ai,nab,bj->nij", COSINES, jnp.round(spectrum / steps) * steps, COSINES)
+    spectrum = fft.dctn(blocks, axes=(1, 2), norm="ortho")
+    blocks = fft.idctn(jnp.round(spectrum / steps) * steps, axes=(1, 2), norm="ortho")
     sizes = {"h": x.shape[1] // BLOCK, "w": x.shape[2] // BLOCK, "c": channels}
     x = rearrange(blocks, "(n h w c) i j -> n (h i) (w j) c", **sizes)[:, :height, :width]
     return x @ np.linalg.inv(YCBCR).T if channels == 3 else x

@@ -39,6 +39,7 @@ def objective_of(config: ConfigDict) -> Objective:
         train.forgive_overshoot,
         train.loss,
         train.only,
+        train.perceptual,
     )
 
 

@@ -13,6 +13,7 @@ from tcvbm_jax.processes.levels import time_at
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.training.crps import crps
 from tcvbm_jax.training.examples import Example
+from tcvbm_jax.training.perceptual import perceptual_distance
 
 EARLIEST = 1e-5  # Before this time X_t is X_0, and there is nothing to learn.
 EASY = 0.1  # The logarithmic loss is linear below this error, so that flat clips do not dominate.
@@ -30,6 +31,7 @@ class Objective:
     forgive_overshoot: bool  # No loss for passing a saturated pixel, since clipping undoes that.
     error: str = "squared"  # Or "log", by which a clip counts as in PSNR, "absolute" or "crps".
     only: str = ""  # The one part of the network whose loss counts, if not all.
+    perceptual: float = 0.0  # The weight of `perceptual_distance` beside the error.
 
     def times(self, process: Process, quantiles: Array) -> Array:
         """Maps uniform draws to times."""
@@ -64,7 +66,8 @@ class Objective:
         error = jnp.where(known, prediction - x0, 0)
         if self.forgive_overshoot:
             error = jnp.where((abs(x0) == 1) & (error * x0 > 0), 0, error)
+        look = self.perceptual and self.perceptual * perceptual_distance(x0 + error, x0)
         if self.error == "absolute":
-            return (jnp.hypot(error, FAINT).mean((1, 2, 3, 4)) / unit**0.5).mean()
+            return look + (jnp.hypot(error, FAINT).mean((1, 2, 3, 4)) / unit**0.5).mean()
         errors = jnp.square(error).mean((1, 2, 3, 4)) / unit
-        return (jnp.log1p(errors / EASY) if self.error == "log" else errors).mean()
+        return look + (jnp.log1p(errors / EASY) if self.error == "log" else errors).mean()

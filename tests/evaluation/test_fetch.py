@@ -7,8 +7,9 @@ import pytest
 import safetensors.numpy
 
 import tcvbm_jax as tc
-from tcvbm_jax.evaluation.metrics import fetch, weights
+from tcvbm_jax.evaluation.metrics import fetch
 from tcvbm_jax.evaluation.metrics.pickles import read_pickled
+from tcvbm_jax.support import weights
 from tests.helpers import FIXTURES, needs_weights
 
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from tcvbm_jax.evaluation.metrics import fvd, weights
+from tcvbm_jax.evaluation.metrics import fvd
 from tcvbm_jax.evaluation.metrics.pickles import read_pickled
+from tcvbm_jax.support import weights
 from tcvbm_jax.support.errors import InputError, choose
 from tcvbm_jax.support.files import check_writable, reading
 from tcvbm_jax.support.tensors import Tensors

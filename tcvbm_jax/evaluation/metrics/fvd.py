@@ -10,8 +10,8 @@ import io
 import numpy as np
 from jax.typing import ArrayLike
 
-from tcvbm_jax.evaluation.metrics import i3d, weights
-from tcvbm_jax.support import pixels
+from tcvbm_jax.evaluation.metrics import i3d
+from tcvbm_jax.support import pixels, weights
 from tcvbm_jax.support.devices import map_examples, on_first_host
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import cache_folder, read_array, write_bytes

@@ -10,9 +10,9 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.evaluation.metrics.convolution import Convolution, convolve, max_pool
-from tcvbm_jax.evaluation.metrics.weights import Layers
 from tcvbm_jax.processes.gaussian import EXACT
 from tcvbm_jax.support import pixels
+from tcvbm_jax.support.weights import Layers
 
 SIZE = 224
 

@@ -12,14 +12,11 @@ from einops import rearrange
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.evaluation.metrics import weights
 from tcvbm_jax.evaluation.metrics.convolution import Convolution, convolve, max_pool
 from tcvbm_jax.evaluation.metrics.pixelwise import paired
-from tcvbm_jax.support import pixels
+from tcvbm_jax.support import pixels, weights
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError, choose
-
-SHIFT, SCALE = np.array([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]], np.float32)
 
 
 class Backbone(NamedTuple):
@@ -95,8 +92,8 @@ def _features(backbone: Backbone, network: Network, images: Array) -> Iterator[A
     padding = [(backbone.margin, backbone.margin)] * 2
     # The input is standardised by channel. That is linear, so it moves into the kernel and the
     # bias, and a grey image then needs one channel's work.
-    kernel = kernel / SCALE[None, None, :, None]
-    shift = jnp.broadcast_to(SHIFT, (*images.shape[1:3], 1, 3))
+    kernel = kernel / weights.SCALE[None, None, :, None]
+    shift = jnp.broadcast_to(weights.SHIFT, (*images.shape[1:3], 1, 3))
     offset = bias[None, None, None] - convolve(shift, kernel, backbone.stride, padding)
     if images.shape[-1] == 1:
         kernel = kernel.sum(2, keepdims=True)

@@ -1,4 +1,4 @@
-"""The metrics' networks on disk: each a list of convolutions in a safetensors file."""
+"""The networks of the metrics and the perceptual loss, on disk: each a list of convolutions."""
 
 import dataclasses
 import functools
@@ -13,6 +13,8 @@ from tcvbm_jax.support.files import cache_folder, reading
 from tcvbm_jax.support.tensors import read_tensors, write_tensors
 
 DEPTHS = {"alex": 5, "vgg": 13, "i3d": 58}
+# AlexNet and VGG take (x − SHIFT) / SCALE, for colours x in [−1, 1].
+SHIFT, SCALE = np.array([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]], np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,13 +33,13 @@ def path_of(network: str) -> Path:
     return Path(folder).expanduser() / f"{network}.safetensors"
 
 
-def load(network: str) -> Layers:
+def load(network: str, user: str = "") -> Layers:
     """The layers of "alex", "vgg" or "i3d"."""
     path = path_of(network)
     if not path.exists():
-        metric = "FVD" if network == "i3d" else "LPIPS"
+        user = user or ("FVD" if network == "i3d" else "LPIPS")
         raise InputError(
-            f"{metric} needs weights that are missing: {path}. Run `tcvbm weights "
+            f"{user} needs weights that are missing: {path}. Run `tcvbm weights "
             f"--networks={network}`, or set TCVBM_WEIGHTS to the folder that holds them."
         )
     return _read(path, DEPTHS[network], path.stat().st_mtime_ns)
