@@ -6,6 +6,7 @@ import itertools
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import av
 import jax
@@ -18,6 +19,7 @@ from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.writing import write_video
+from tcvbm_jax.training import examples
 
 STEPS = 30
 
@@ -54,6 +56,19 @@ def loading(args: argparse.Namespace) -> None:
         step, waiting = _loop(stepper(model), source, batch)
         shares = (f"{x / step:.1%}" for x in (ours / 10, waiting))
         row(Path(path).suffix or "Generator", 10 * batch / ours, *cells, *shares)
+
+
+def threads(args: argparse.Namespace) -> None:
+    """Batches of 32 augmented clips from real video, on one thread and on all."""
+    header("Batch", "One thread, ms", f"{examples.WORKERS} threads, ms", "Ratio")
+    for name, keys in (("i2v", {}), ("vsr:full", {"network.name": "upscaler"})):
+        model = untrained(name, {"data.path": str(args.video), **keys}, 3)
+        source, times = open_source(**model.config.data.to_dict(), seed=0), []
+        for count in (1, examples.WORKERS):
+            with mock.patch.object(examples, "WORKERS", count):
+                make = examples.examples_of(source, model.predictor, model.config)
+            times.append(1000 * best(functools.partial(make, 0, 32), 20))
+        row("x".join(map(str, source.shape)), *times, times[0] / times[1])
 
 
 class _Clips:

@@ -6,9 +6,10 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from tcvbm_jax.data.frame_cache import Entry, cached, reduced
+from tcvbm_jax.data.frame_cache import Entry, cached
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.media.reading import find_videos
 from tcvbm_jax.support.errors import InputError
@@ -107,8 +108,8 @@ class Footage(Source):
 
     def _augmented(self, window: Window, rng: np.random.Generator) -> np.ndarray:
         pan = rng.uniform(-MAX_PAN, MAX_PAN, 2) * rng.random() * rng.integers(2)
-        flipped = np.flip(self._crop(window, pan), self._flips(rng))
-        return flipped.swapaxes(1, 2) if rng.integers(2) else flipped
+        clip, flips, swaps = self._crop(window, pan), self._flips(rng), bool(rng.integers(2))
+        return np.stack([_turned(x, flips, swaps) for x in clip[:: -1 if 0 in flips else 1]])
 
     def _flips(self, rng: np.random.Generator) -> tuple[int, ...]:
         return tuple(np.flatnonzero(rng.integers(2, size=4)))
@@ -117,7 +118,7 @@ class Footage(Source):
         shot = self._training[np.searchsorted(self._thresholds[:-1], rng.random())]
         frames, side = self.shape[:2]
         start = int(rng.integers(max(shot.length - frames, 0) + 1))
-        zooms = np.clip(shot.side // side, 1, MAX_ZOOM if self.augment else 1)
+        zooms = max(1, min(shot.side // side, MAX_ZOOM if self.augment else 1))
         return Window(shot, start, side, rng.random(2), int(rng.integers(zooms)) + 1)
 
     def _scored(self, count: int, trained_on: np.ndarray, seed: int) -> np.ndarray:
@@ -143,19 +144,20 @@ class Footage(Source):
         """The clip, drifting by `pan` pixels a frame. What is too small or short is mirrored."""
         shot, start, side, place, zoom = window
         frames = self.shape[0]
-        stored = shot.entry.records()["pixels"][shot.start : shot.start + shot.length]
-        times = np.pad(np.arange(shot.length), (0, frames), "reflect")[start : start + frames]
-        room = np.maximum(np.array(stored.shape[1:3]) - side * zoom, 0)
+        lap = max(2 * shot.length - 2, 1)
+        times = [shot.start + min(t % lap, -t % lap) for t in range(start, start + frames)]
+        room = np.maximum(np.array(shot.entry.record["pixels"].shape[:2]) - side * zoom, 0)
         speed = np.minimum(abs(pan * zoom), room // max(frames - 1, 1)).astype(int)
         steps = np.outer(np.arange(frames), speed * np.sign(pan)).astype(int)
         corners = steps - steps.min(0) + (place * (room - speed * (frames - 1) + 1)).astype(int)
-        crops = [
-            reduced(stored[t, y : y + side * zoom, x : x + side * zoom], zoom)
-            for t, (y, x) in zip(times, corners, strict=True)
-        ]
-        clip = np.stack(crops)
-        missing = [(0, x) for x in np.subtract((frames, side, side, channels), clip.shape)]
-        return np.pad(clip, missing, "symmetric")
+        tops, lefts = corners.T.tolist()
+        bands = zip(
+            shot.entry.bands(zip(times, tops, strict=True), side * zoom), lefts, strict=True
+        )
+        clip = np.stack([_shrunk(band[:, x : x + side * zoom], zoom) for band, x in bands])
+        if clip.shape == (wanted := (frames, side, side, channels)):
+            return clip
+        return np.pad(clip, [(0, x) for x in np.subtract(wanted, clip.shape)], "symmetric")
 
 
 def recoloured(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -169,10 +171,25 @@ def recoloured(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _detail(window: Window) -> float:
     """How much neighbouring pixels differ, in a few rows of the window's first frame."""
     shot, start, side, place, zoom = window
-    frame = shot.entry.records()["pixels"][shot.start + start]
-    y, x = (place * np.maximum(np.array(frame.shape[:2]) - side * zoom, 0)).astype(int)
-    rows = frame[y : y + side * zoom : 8 * zoom, x : x + side * zoom : zoom].astype(np.float32)
-    return float(np.square(np.diff(rows, axis=1)).sum() / rows.size)
+    sizes = zip(place.tolist(), shot.entry.record["pixels"].shape, strict=False)
+    y, x = (int(share * max(size - side * zoom, 0)) for share, size in sizes)
+    (band,) = shot.entry.bands([(shot.start + start, y)], side * zoom)
+    rows = band[:: 8 * zoom, x : x + side * zoom : zoom]
+    return cv2.norm(rows[:, 1:], rows[:, :-1], cv2.NORM_L2SQR) / rows.size
+
+
+def _shrunk(pixels: np.ndarray, zoom: int) -> np.ndarray:
+    size = (pixels.shape[1] // zoom, pixels.shape[0] // zoom)
+    return np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+
+
+def _turned(frame: np.ndarray, flips: tuple[int, ...], swaps: bool) -> np.ndarray:
+    """Flips along a clip's axes. OpenCV moves pixels several times as fast as NumPy."""
+    if 3 in flips and frame.shape[2] == 3:
+        frame = cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
+    for axis in {1, 2}.intersection(flips):
+        frame = cv2.flip(frame, axis - 1)
+    return np.atleast_3d(cv2.transpose(frame) if swaps else frame)
 
 
 def _shots(entry: Entry, frames: int) -> list[Shot]:

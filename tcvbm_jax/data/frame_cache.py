@@ -7,12 +7,13 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import io
 import itertools
 import logging
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,26 +46,45 @@ class Entry:
     @functools.cached_property
     def path(self) -> Path:
         """Where the records are."""
-        name = hashlib.sha256(
-            repr((VERSION, self.digest, self.stretches, _record(self.video))).encode()
-        )
+        name = hashlib.sha256(repr((VERSION, self.digest, self.stretches, self.record)).encode())
         return cache_folder() / "frames" / name.hexdigest()[:32]
 
     @property
     def size(self) -> int:
         """The bytes that the file takes, at most."""
         counts = (min(STRETCH, self.video.count - i * STRETCH) for i in self.stretches)
-        return sum(counts) * _record(self.video).itemsize
+        return sum(counts) * self.record.itemsize
+
+    @functools.cached_property
+    def record(self) -> np.dtype:
+        """That of one frame."""
+        return _record(self.video)
 
     def records(self) -> np.ndarray:
         """A fresh mapping, whose pages leave our memory when it is dropped."""
+        with self._opened() as file:
+            return np.asarray(np.memmap(file, self.record, "r"))
+
+    def bands(self, starts: Iterable[tuple[int, int]], rows: int) -> Iterator[np.ndarray]:
+        """So many rows of pixels, from each frame and row. Threads read faster than they map."""
+        height, width, channels = self.record["pixels"].shape
+        with self._opened() as file:
+            for frame, top in starts:
+                band = np.empty((min(rows, height - top), width, channels), np.uint8)
+                file.seek((frame + 1) * self.record.itemsize - (height - top) * width * channels)
+                if file.readinto(band.data) < band.size:
+                    raise InputError(f"{self.path} is cut short. Delete it, and try again.")
+                yield band
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[io.FileIO]:
         if not self.path.exists():
             self._decode()
-        with reading(self.path):
-            return np.asarray(np.memmap(str(self.path), _record(self.video), "r"))
+        with reading(self.path), io.FileIO(self.path) as file:
+            yield file
 
     def _decode(self) -> None:
-        kept, record = set(self.stretches), np.zeros((), _record(self.video))
+        kept, record = set(self.stretches), np.zeros((), self.record)
         frames = itertools.islice(mark_cuts(self.video.frames()), (max(kept) + 1) * STRETCH)
         with replacing(self.path) as file:
             for index, (frame, cut) in enumerate(frames):
