@@ -66,8 +66,7 @@ def interpolate(
         return frames[max(first - stretch.start, 0) :]
 
     def frames() -> Iterator[Frame]:
-        # The spare thread searches for motion while the devices work.
-        made = itertools.chain.from_iterable(side_by_side(rough, stretches(), spare=1))
+        made = itertools.chain.from_iterable(side_by_side(rough, stretches()))
         for frame, following in itertools.pairwise(itertools.chain(made, [None])):
             assert frame is not None
             yield frame._replace(duration=following.time - frame.time) if following else frame

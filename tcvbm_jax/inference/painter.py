@@ -1,12 +1,13 @@
 """Runs a model on frames of any size, a tile at a time."""
 
 import dataclasses
+import math
 
 import jax
 import numpy as np
 from jax import Array
 
-from tcvbm_jax.inference.pieces import Tiling, tiled
+from tcvbm_jax.inference.pieces import ALIGN, Tiling, tiled
 from tcvbm_jax.media.video import Video, resized
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.model.predictors.direct import Sampling
@@ -61,7 +62,7 @@ class Painter:
         task, (steps, sampler, _, detail) = self.model.task, self.sampling
         predictor, scale = self.model.predictor, task.enlargement
         budget = 1 if jax.default_backend() == "cpu" else ACCELERATOR
-        area = self.tile**2 if self.tile else int(predictor.tile_area(budget))
+        area = self.tile**2 if self.tile else int(predictor.tile_area(budget, self.sampling))
         area = given[0].size * scale**2 if predictor.whole_frames else area
         overlap, wanted = min(predictor.tile_overlap, int(area**0.5) // 3), wanted or scale
 
@@ -71,12 +72,11 @@ class Painter:
             white = np.iinfo(tile.dtype).max
             clip = tile[None] if white == 255 else tile[None] / np.float32(white)
             made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
-            frames = np.rint(made[0, task.lead : made.shape[1] - task.trail] * white).astype(
-                tile.dtype
-            )
-            return np.stack([resized(frame, sides) for frame in frames])
+            frames = made[0, task.lead : made.shape[1] - task.trail]
+            return np.stack([resized(np.rint(x * white).astype(tile.dtype), sides) for x in frames])
 
-        tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted)
+        align = ALIGN // math.gcd(ALIGN, scale)
+        tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted, align)
         made = tiled(one, given[..., :3], tiling)
         if given.shape[3] < 4:
             return made

@@ -1,6 +1,7 @@
 """Cuts what is too long or too large into overlapping pieces, and joins the results unseen."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from tcvbm_jax.support.devices import side_by_side
 
-ALIGN = 16  # Tiles start at multiples of this, where the networks' grids fall as in a whole frame.
+ALIGN = 16  # In pixels of a network's output. At its multiples, grids fall as in a whole frame.
+
+type Spans = tuple[int, list[int]]
 
 
 class Tiling(NamedTuple):
@@ -17,6 +20,7 @@ class Tiling(NamedTuple):
     area: int  # The most that a tile may cover.
     overlap: int
     scale: int
+    align: int = ALIGN  # Tiles start at multiples of this.
 
 
 def windows[T](items: Iterable[T], length: int, overlap: int) -> Iterator[list[T]]:
@@ -56,8 +60,7 @@ def tiled(
     height, width = frames.shape[1:3]
     if height * width <= tiling.area:
         return function(frames, 0, 0)
-    tall, tops = _spans(height, max(int(tiling.area**0.5), tiling.area // width), tiling.overlap)
-    wide, lefts = _spans(width, tiling.area // tall, tiling.overlap)
+    (tall, tops), (wide, lefts) = _layout(height, width, tiling)
     extra = ((0, 0), (0, tops[-1] + tall - height), (0, lefts[-1] + wide - width), (0, 0))
     padded, overlap = np.pad(frames, extra, "edge"), tiling.overlap * tiling.scale
 
@@ -71,13 +74,26 @@ def tiled(
     return _gather(stitch(rows, overlap, 1), 1, height * tiling.scale)
 
 
-def _spans(length: int, most: int, overlap: int) -> tuple[int, list[int]]:
+def _layout(height: int, width: int, tiling: Tiling) -> tuple[Spans, Spans]:
+    """The rows and the columns that repeat the fewest pixels."""
+    side = int(tiling.area**0.5)
+    heights = (
+        max(side, tiling.area // width),
+        *range(side - side // 3, 3 * side // 2, tiling.align),
+    )
+    rows = (_spans(height, most, tiling) for most in heights)
+    layouts = ((x, _spans(width, tiling.area // x[0], tiling)) for x in rows)
+    return min(layouts, key=lambda both: math.prod(size * len(starts) for size, starts in both))
+
+
+def _spans(length: int, most: int, tiling: Tiling) -> Spans:
     """The size and the starts of the fewest equal spans, of about `most`, that cover `length`."""
+    overlap, align = tiling.overlap, tiling.align
     most = max(most, 3 * overlap)
     if length <= most:
         return length, [0]
     count = -(-(length - overlap) // (most - overlap))
-    stride = ALIGN * -(-(length - overlap) // (count * ALIGN))
+    stride = align * -(-(length - overlap) // (count * align))
     return stride + overlap, list(range(0, length - overlap, stride))
 
 

@@ -32,6 +32,8 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
         result = dataclasses.replace(result, shape=(*result.shape[:2], outputs))
     length, overlap = _window(model, video.count, video.frame_bytes * scale**2)
     painter, stride = painter.with_frames(length), length - overlap
+    # Large windows are made one at a time. Their tiles keep the devices busy.
+    together = max(1, int(WINDOW_BYTES / (2 * length * video.frame_bytes * scale**2)))
     skipped = max(0, math.ceil((first - length + 1) / stride)) * stride
 
     def paint(numbered: tuple[int, list[np.ndarray]]) -> np.ndarray:
@@ -43,7 +45,7 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
         waiting: deque[Frame] = deque()
         wanted = itertools.islice(video.frames(), skipped, None)
         given = windows(pixels_of(wanted, waiting), length, overlap)
-        for made in stitch(side_by_side(paint, enumerate(given)), overlap, 0):
+        for made in stitch(side_by_side(paint, enumerate(given), together), overlap, 0):
             for index in range(len(made)):  # A view of the window would keep all of it in memory.
                 pixels = resized(made[index].copy(), result.shape[:2])
                 yield waiting.popleft()._replace(pixels=pixels)

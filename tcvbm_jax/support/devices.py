@@ -4,7 +4,9 @@ import contextlib
 import functools
 import operator
 import pickle
+import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -16,7 +18,11 @@ from jax.experimental import multihost_utils
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.precision import pmap
 
-_BUSY, _RETURNED = set[Any](), threading.Condition()
+# Calls that one device takes at once. Alone, a call leaves it idle while the host works, and a
+# CPU's cores wait for one another after each small operation.
+TOGETHER = 2
+
+_BUSY, _RETURNED = Counter[Any](), threading.Condition()
 
 
 def is_first_host() -> bool:
@@ -67,8 +73,8 @@ def map_examples(
     """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
 
     Every host passes the same arguments and gets the whole result. Chunks have one shape, the
-    last being padded, so that the function compiles once. A call that is `alone` waits for one
-    free device instead, and leaves the others to other threads.
+    last being padded, so that the function compiles once. A call that is `alone` waits for
+    room on one device instead, and leaves the others to other threads.
     """
     with _borrowed() if alone else contextlib.nullcontext() as device:
         total, mapped = len(arrays[0]), _mapped(function, static, dtype, device)
@@ -84,10 +90,10 @@ def map_examples(
 
 
 def side_by_side[T, R](
-    function: Callable[[T], R], items: Iterable[T], spare: int = 0
+    function: Callable[[T], R], items: Iterable[T], most: int = sys.maxsize
 ) -> Iterator[R]:
-    """`map`, with a thread for each device and `spare` more. They work ahead of the caller."""
-    pool = ThreadPoolExecutor(threads := jax.local_device_count() + spare)
+    """`map`, with threads enough for each device, up to `most`. They work ahead of the caller."""
+    pool = ThreadPoolExecutor(threads := min(TOGETHER * jax.local_device_count(), most))
     try:
         yield from pool.map(function, items, buffersize=threads)
     finally:
@@ -96,15 +102,16 @@ def side_by_side[T, R](
 
 @contextlib.contextmanager
 def _borrowed() -> Iterator[Any]:
-    """The first that is free, so that a small job compiles for one alone."""
+    """The first of the least busy, so that a small job compiles for one alone."""
     with _RETURNED:
-        device = _RETURNED.wait_for(lambda: [x for x in jax.local_devices() if x not in _BUSY])[0]
-        _BUSY.add(device)
+        _RETURNED.wait_for(lambda: _BUSY.total() < TOGETHER * jax.local_device_count())
+        device = min(jax.local_devices(), key=_BUSY.__getitem__)
+        _BUSY[device] += 1
     try:
         yield device
     finally:
         with _RETURNED:
-            _BUSY.remove(device)
+            _BUSY[device] -= 1
             _RETURNED.notify_all()
 
 

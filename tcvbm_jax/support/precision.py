@@ -1,6 +1,7 @@
 """Where bfloat16 is faster than float32, and how a CPU must be asked for it."""
 
 import functools
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,13 @@ def pmap(function: Callable[..., Any], dtype: str, **options: Any) -> Callable[.
     mapped = jax.pmap(function, "batch", out_axes=None, **options)
     if dtype != "bfloat16" or not has_onednn():
         return mapped
-    compiled: dict[object, Callable[..., Any]] = {}
+    compiled, compiling = dict[object, Callable[..., Any]](), threading.Lock()
 
     def call(*arguments: Any) -> Any:
         leaves, tree = jax.tree.flatten(arguments)
-        if (types := (tree, *map(jax.typeof, leaves))) not in compiled:
-            compiled[types] = mapped.lower(*arguments).compile(ONEDNN)
+        with compiling:
+            if (types := (tree, *map(jax.typeof, leaves))) not in compiled:
+                compiled[types] = mapped.lower(*arguments).compile(ONEDNN)
         return compiled[types](*arguments)
 
     return call

@@ -1,10 +1,13 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import tcvbm_jax as tc
+from tcvbm_jax.support import devices
 from tests.media.files import gap, scene
 
 # Each device's work waits for the other's, so it ends only if they have tiles of their own.
@@ -24,6 +27,26 @@ devices._mapped = watched
 tc.generate(*sys.argv[1:], tile=64)
 assert sorted(used[:2]) == [0, 1], used
 """
+
+
+def test_one_device_takes_two_calls_at_once_and_no_more(monkeypatch):
+    inside, counts, barrier = [], [], threading.Barrier(2, timeout=60)
+
+    def call(shared, arrays):
+        inside.append(None)
+        barrier.wait()
+        counts.append(len(inside))
+        barrier.wait()
+        inside.pop()
+        return arrays[0][0]
+
+    def send(x):
+        return devices.map_examples(None, None, None, (np.array([x]),), 1, alone=True).item()
+
+    monkeypatch.setattr(devices, "_mapped", lambda *_: call)
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(send, range(6))) == list(range(6))
+    assert counts == [2] * 6
 
 
 def test_two_devices_share_the_work_and_give_what_one_gives(finished, tmp_path):

@@ -27,6 +27,17 @@ def test_tiles_are_of_one_size_and_know_where_they_are(height, width, overlap, s
     assert len(shapes) == 1
 
 
+def test_tiles_are_laid_out_to_repeat_little():
+    sizes = []
+
+    def paint(tile, top, left):
+        sizes.append(tile.size)
+        return tile.copy()
+
+    tiled(paint, np.zeros((1, 1080, 1920, 1), np.uint8), Tiling(860_000, 192, 1))
+    assert sizes == [1080 * 768] * 3  # Two rows of two would cover 8% more.
+
+
 def test_tiles_that_disagree_leave_no_seam():
     def paint(tile, top, left):
         return np.full_like(tile, 100 * (top > 0) + 100 * (left > 0))

@@ -10,7 +10,7 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
-from tcvbm_jax.model.predictors.direct import Params
+from tcvbm_jax.model.predictors.direct import Params, Sampling
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
@@ -34,9 +34,9 @@ class BlendedPredictor(DetailPredictor):
         """Its networks work at half the size."""
         return 2
 
-    def tile_area(self, budget: float) -> float:
-        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is two tiles."""
-        return 0.6 * budget * self.tile_pixels
+    def tile_area(self, budget: float, sampling: Sampling) -> float:
+        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is 3 tiles."""
+        return 0.41 * budget * self.tile_pixels
 
     def survey(self, given: Survey) -> Survey:
         """The flows."""

@@ -132,7 +132,7 @@ class Predictor(struct.PyTreeNode):
             return jnp.clip(x, -1, 1)
         return jnp.maximum(x, jnp.broadcast_to(self.units.signed_floor()[-x.shape[-1] :], x.shape))
 
-    def tile_area(self, budget: float) -> float:
+    def tile_area(self, budget: float, sampling: Sampling) -> float:
         """The output pixels of one frame in a tile, where a CPU has a `budget` of 1."""
         return budget * self.tile_pixels / self.task.frames
 

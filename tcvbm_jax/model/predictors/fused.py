@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor, brightness, by_frame
-from tcvbm_jax.model.predictors.direct import Params
+from tcvbm_jax.model.predictors.direct import Params, Sampling
 from tcvbm_jax.motion.alignment import CHANNELS, Alignment, align
 from tcvbm_jax.motion.images import reorient
 from tcvbm_jax.support.devices import map_frames
@@ -15,7 +15,12 @@ class FusedPredictor(DetailPredictor):
     """Its networks work at the size of the given frames."""
 
     fits_windows = True
-    window, window_overlap, tile_pixels = 32, 8, 2**24
+    window, window_overlap = 32, 4
+    tile_pixels, tile_overlap = 2**22, 32
+
+    def tile_area(self, budget: float, sampling: Sampling) -> float:
+        """The tracks and the noise take half of the memory."""
+        return super().tile_area(2 * budget if sampling.is_mean else budget, sampling)
 
     def analyse(self, given: Array, survey: None = None) -> Array:
         """The frames, and beside them their `Alignment`."""
