@@ -80,10 +80,10 @@ FUSION: ByPreset = {
         "train.learning_rate": 1e-2,
         "train.level_median": 2.0,
         "train.end_share": 0.0,
-        "sample.steps": 4,
+        "sample.steps": 2,
         "sample.sampler": "implicit",
         "sample.level_high": 10.0,
-        "sample.level_low": 0.6,
+        "sample.level_low": 1.0,
         "eval.clips": 8,
     },
     "smoke": {

@@ -32,7 +32,11 @@ class Spectrum(Basis):
 
     def spread(self, gains: Array) -> Array:
         """The gain of each value, from that of each mode, [batch, modes]."""
-        return jax.vmap(lambda gains, index: gains.at[index].get(mode="clip"))(gains, self.index)
+
+        def one(gains: Array, index: Array) -> Array:
+            return gains.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+        return jax.vmap(one)(gains, self.index)
 
     def scaled(self, gains: Array, x: Array) -> Array:
         """Each value times its gain."""

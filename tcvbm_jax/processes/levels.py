@@ -37,3 +37,11 @@ def level_grid(process: Process, steps: int, high: float, low: float) -> Array:
     """`steps` + 1 times: 1, then noise levels from `high` to `low` in equal ratios, then 0."""
     levels = np.geomspace(low, high, steps - 1)[::-1]
     return jnp.concatenate([jnp.ones(1), time_at(process, jnp.asarray(levels)), jnp.zeros(1)])
+
+
+def spread(process: Process, times: Array) -> Array:
+    """The deviation that implicit steps through `times` give a standard normal X_0.
+
+    It nears 1 as the steps grow many. With σ = tan θ, each step keeps the cosine of its angle.
+    """
+    return jnp.cos(jnp.diff(jnp.arctan(level_at(process, times)))).prod()

@@ -7,7 +7,7 @@ import pytest
 import tcvbm_jax as tc
 from tcvbm_jax.processes.diffusion import make_diffusion
 from tcvbm_jax.processes.laws import marginal
-from tcvbm_jax.processes.levels import level_grid, noise_level
+from tcvbm_jax.processes.levels import level_grid, noise_level, spread
 from tcvbm_jax.processes.samplers import Path, next_state
 from tests.helpers import FIXTURES
 from tests.processes import oracle
@@ -35,6 +35,15 @@ def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
     x = tc.sample(jax.random.key(0), tc.make_prior(A, 1), predict_x0, x_end, times, b, sampler)[0]
     np.testing.assert_allclose(x.mean(1), mean[:, 0], atol=0.012)
     np.testing.assert_allclose(np.cov(x), covariance, atol=0.015)
+
+
+@pytest.mark.parametrize(("steps", "high", "low"), [(2, 10, 1.2), (4, 10, 0.6), (60, 50, 0.02)])
+def test_the_spread_is_that_of_the_ideal_predictors_samples(steps, high, low):
+    """On Brownian motion, X_t is (1 − t) X_0 plus noise of variance t (1 − t), so E[X_0] is X_t."""
+    prior = tc.make_prior(np.zeros((1, 1)), 1)
+    times, x_end = level_grid(prior, steps, high, low), np.zeros((1, 1, 40_000), np.float32)
+    x = tc.sample(jax.random.key(0), prior, lambda x, t: x, x_end, times, sampler="implicit")
+    assert float(spread(prior, times)) == pytest.approx(float(x.std()), rel=0.015)
 
 
 @pytest.mark.parametrize("eta", [0, 0.5, 0.9])

@@ -20,6 +20,7 @@ from tcvbm_jax.motion.tracks import follow
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
 from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
 from tcvbm_jax.processes.laws import marginal
+from tcvbm_jax.processes.levels import spread
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
 from tcvbm_jax.support import pixels
@@ -102,7 +103,7 @@ class DetailPredictor(Predictor):
         detail = problem.lanes.to_frames(bases, sample(keys, *arguments, noise))
         size = jnp.minimum(problem.deviation, CONTRAST * by_frame(_texture, problem.draft))
         size /= 1 + (GRAIN / size) ** 4
-        return jnp.clip(problem.draft + size * detail, -1, 1)
+        return jnp.clip(problem.draft + size * detail / spread(self.process, times), -1, 1)
 
     def _init(self, key: Array, *seen: Any) -> Params:
         def call_each(network: Any) -> None:
