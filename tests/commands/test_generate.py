@@ -76,7 +76,7 @@ def test_tiles_share_their_noise(run):
 
 def test_memory_does_not_grow_with_the_length(tmp_path):
     model, peaks = model_for("vsr"), []
-    for count in (80, 80, 800):
+    for count in (144, 144, 816):  # Their windows are of one length, so one program serves.
         source = save(tmp_path / "in.mp4", scene(count, 16, 16))
         tracemalloc.start()
         tc.generate(model, source, tmp_path / "out.mp4", steps=1, overwrite=True)

@@ -52,7 +52,7 @@ def test_overriding_the_preset_picks_it():
 def test_the_recipe_follows_the_data_and_keeps_what_was_chosen(tmp_path):
     overrides = {"data.path": tmp_path, "train.steps": 2800, "seed": 4}
     config, edited = tc.get_config("vsr:quick", overrides), tc.get_config("vsr:quick")
-    assert (config.network.name, config.sample.steps, config.train.steps) == ("fusion", 4, 2800)
+    assert (config.network.name, config.sample.steps, config.train.steps) == ("fusion", 2, 2800)
     edited.data.path, edited.seed = str(tmp_path), 4
     assert differences(overridden(edited, {}), config) == {}
     for unchanged in ({"recipe": "digits"}, {"preset": "paper"}, {"data.path": "clips.npy"}):

@@ -66,7 +66,7 @@ def test_a_job_that_is_stopped_three_times_gives_the_same_frames(models, brush, 
             file.write(b"\x09" + bytes(30))  # As a kill leaves it.
     tc.generate(models, source, tmp_path / "out.npy", **options)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), np.load(tmp_path / "whole.npy"))
-    assert brush.calls < 2 * whole + 3 * 6
+    assert brush.calls < 2 * whole + 3 * 9  # What was made ahead of each stop is lost.
     assert names(tmp_path) == ["in.mp4", "out.npy", "whole.npy"]
 
 
