@@ -52,7 +52,7 @@ BLEND: ByPreset = {
         "pool.uses": 24,
         "pool.crop": 96,
         "network.widths": (32, 16),
-        "network.blocks": (2, 1),
+        "network.blocks": (4, 1),
         "train.loss": "absolute",
         "train.batch_size": 8,
         "train.level_median": 2.0,

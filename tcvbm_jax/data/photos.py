@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import string
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from tcvbm_jax.data.footage import recoloured
 from tcvbm_jax.data.frame_cache import digest_of
@@ -20,6 +22,7 @@ STEADY = 4  # Clips this short do not shake: nothing in them could tell where a 
 TURN = 0.004  # Radians a frame, and the share by which the size changes.
 STILL, LAYERED = 0.1, 0.7  # The shares of clips with no motion, and with a second layer in front.
 THIN, FIXED = 0.3, 0.1  # Of those layers: lines such as poles, and those that stand like a logo.
+SMEARED, LETTERED = 0.5, 0.08  # The shares of short clips with motion blur, and with subtitles.
 MAX_ZOOM = 2.5  # The most that a photograph is reduced, unless it is larger than LARGEST.
 LARGEST = 1024
 FINER = 2  # Frames are drawn from a copy this many times as large, so that each is as sharp.
@@ -71,6 +74,8 @@ class WithPhotos(Source):
             pace *= rng.random() >= FIXED
             for frame, layer in zip(frames, self._moving(front, pace, rng), strict=True):
                 frame.paste(layer, mask=layer)
+        if len(frames) <= STEADY and rng.random() < LETTERED:
+            _letter(frames, rng)
         mode = "RGB" if self.shape[3] == 3 else "L"
         clip = np.stack([np.atleast_3d(np.asarray(frame.convert(mode))) for frame in frames])
         return recoloured(clip, rng) if rng.random() < self._recolour else clip
@@ -102,6 +107,8 @@ class WithPhotos(Source):
         room = (MARGIN - 1.1) * side / 2
         places = (places - places.mean()) * min(1, room / (abs(places - places.mean()).max() + 1))
         turning = pace * TURN * rng.random() * complex(*rng.normal(size=2))
+        if count <= STEADY and rng.random() < SMEARED:
+            image = _smeared(image, FINER * rng.random() / 2 * (places[1] - places[0]))
         frames = []
         for time, place in enumerate(places):
             axis = FINER * np.exp(turning * (time - count / 2))
@@ -119,3 +126,21 @@ def _blobs(size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
     if rng.random() < THIN:
         field = rng.uniform(0.03, 0.15) - abs(field)
     return Image.fromarray(np.clip(128 + 8000 * field, 0, 255).astype(np.uint8))
+
+
+def _smeared(image: Image.Image, way: complex) -> Image.Image:
+    """As a shutter sees it that is open while it goes that far, across and down."""
+    import cv2
+
+    line, radius = np.linspace(-way / 2, way / 2, 65), int(abs(way) / 2) + 1
+    kernel = np.histogram2d(line.imag, line.real, [np.arange(-radius, radius + 2) - 0.5] * 2)[0]
+    return Image.fromarray(cv2.filter2D(np.asarray(image), -1, kernel / len(line)))
+
+
+def _letter(frames: list[Image.Image], rng: np.random.Generator) -> None:
+    """Writes the same random letters on each frame."""
+    text = "".join(rng.choice(list(string.ascii_letters + " " * 9), 40))
+    place, colour = (0, rng.random() * frames[0].height), (int(rng.integers(200, 256)),) * 3
+    style: dict[str, Any] = {"font_size": rng.uniform(10, 48), "stroke_width": int(rng.integers(3))}
+    for frame in frames:
+        ImageDraw.Draw(frame).text(place, text, colour, stroke_fill="black", **style)

@@ -7,10 +7,10 @@ from jax import Array
 
 from tcvbm_jax.support.pixels import is_traced
 
-# A patch's side, the rounds of smoothing, and whether brightness may change. The first search is
-# exact where motion is smooth, and the second keeps the edges of what moves fast.
-SEARCHES = ((4, 4, True), (3, 0, False))
-STRIDE, DESCENTS = 2, 12
+# A patch's side and stride, the rounds of smoothing, and whether brightness may change. The first
+# search holds together where motion is smooth, and the second keeps the edges of what moves fast.
+SEARCHES = ((8, 4, 4, True), (3, 2, 1, False))
+DESCENTS = 12
 SMALLEST = 32  # The side that the search needs.
 
 
@@ -47,11 +47,11 @@ def _search(first: np.ndarray, last: np.ndarray) -> np.ndarray:
     height, width = first.shape
     extra = [(0, max(SMALLEST - size, 0)) for size in first.shape]
     first, last, flows = np.pad(first, extra, "edge"), np.pad(last, extra, "edge"), []
-    for side, rounds, lenient in SEARCHES:
+    for side, stride, rounds, lenient in SEARCHES:
         dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         dis.setFinestScale(0)
         dis.setPatchSize(side)
-        dis.setPatchStride(STRIDE)
+        dis.setPatchStride(stride)
         dis.setVariationalRefinementIterations(rounds)
         dis.setUseMeanNormalization(lenient)
         dis.setGradientDescentIterations(DESCENTS)
