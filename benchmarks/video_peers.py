@@ -69,6 +69,7 @@ def in_torch(build: Callable[[], Any]) -> Runner:
     """Eager, with the channels last."""
     import torch
 
+    torch.set_num_threads(THREADS)  # As the other runtimes, whatever $OMP_NUM_THREADS says.
     module = build().eval().to(memory_format=torch.channels_last)
     return torch.inference_mode()(lambda x: module(torch.from_numpy(x)).numpy())
 

@@ -35,8 +35,8 @@ class BlendedPredictor(DetailPredictor):
         return 2
 
     def tile_area(self, budget: float, sampling: Sampling) -> float:
-        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is 3 tiles."""
-        return 0.41 * budget * self.tile_pixels
+        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is 4 tiles."""
+        return 0.33 * budget * self.tile_pixels
 
     def survey(self, given: Survey) -> Survey:
         """The flows."""
