@@ -144,17 +144,15 @@ class Footage(Source):
         """The clip, drifting by `pan` pixels a frame. What is too small or short is mirrored."""
         shot, start, side, place, zoom = window
         frames = self.shape[0]
-        lap = max(2 * shot.length - 2, 1)
-        times = [shot.start + min(t % lap, -t % lap) for t in range(start, start + frames)]
+        times = np.pad(np.arange(shot.length), (0, frames), "reflect")[start : start + frames]
         room = np.maximum(np.array(shot.entry.record["pixels"].shape[:2]) - side * zoom, 0)
         speed = np.minimum(abs(pan * zoom), room // max(frames - 1, 1)).astype(int)
         steps = np.outer(np.arange(frames), speed * np.sign(pan)).astype(int)
         corners = steps - steps.min(0) + (place * (room - speed * (frames - 1) + 1)).astype(int)
         tops, lefts = corners.T.tolist()
-        bands = zip(
-            shot.entry.bands(zip(times, tops, strict=True), side * zoom), lefts, strict=True
-        )
-        clip = np.stack([_shrunk(band[:, x : x + side * zoom], zoom) for band, x in bands])
+        bands = shot.entry.bands(zip((shot.start + times).tolist(), tops, strict=True), side * zoom)
+        crops = (band[:, x : x + side * zoom] for band, x in zip(bands, lefts, strict=True))
+        clip = np.stack([_shrunk(crop, zoom) for crop in crops])
         if clip.shape == (wanted := (frames, side, side, channels)):
             return clip
         return np.pad(clip, [(0, x) for x in np.subtract(wanted, clip.shape)], "symmetric")
