@@ -3,12 +3,14 @@
 import argparse
 import functools
 import itertools
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
 import av
+import cv2
 import jax
 import numpy as np
 from timing import best, header, make_clips, row
@@ -19,9 +21,10 @@ from tcvbm_jax.data import open_source
 from tcvbm_jax.data.source import Source
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.writing import write_video
-from tcvbm_jax.training import examples
+from tcvbm_jax.training import workers
+from tcvbm_jax.training.examples import Examples, examples_of
 
-STEPS = 30
+STEPS, BATCH = 30, 32
 
 
 def loading(args: argparse.Namespace) -> None:
@@ -58,17 +61,27 @@ def loading(args: argparse.Namespace) -> None:
         row(Path(path).suffix or "Generator", 10 * batch / ours, *cells, *shares)
 
 
-def threads(args: argparse.Namespace) -> None:
-    """Batches of 32 augmented clips from real video, on one thread and on all."""
-    header("Batch", "One thread, ms", f"{examples.WORKERS} threads, ms", "Ratio")
+def cores(args: argparse.Namespace) -> None:
+    """Batches of 32 augmented clips from real video, taken as fast as they come."""
+    every = os.sched_getaffinity(0)
+    header("Batch", "One core, ms", f"{len(every)} cores, ms", "Ratio")
     for name, keys in (("i2v", {}), ("vsr:full", {"network.name": "upscaler"})):
-        model = untrained(name, {"data.path": str(args.video), **keys}, 3)
+        keys |= {"data.path": str(args.video), "train.batch_size": BATCH}
+        model = untrained(name, keys, 3)
         source, times = open_source(**model.config.data.to_dict(), seed=0), []
-        for count in (1, examples.WORKERS):
-            with mock.patch.object(examples, "WORKERS", count):
-                make = examples.examples_of(source, model.predictor, model.config)
-            times.append(1000 * best(functools.partial(make, 0, 32), 20))
+        for allowed in ({min(every)}, every):
+            os.sched_setaffinity(0, allowed)  # New threads and processes inherit it.
+            cv2.setNumThreads(len(allowed))
+            with mock.patch.multiple(workers, CORES=len(allowed), PATIENCE=0):
+                make = examples_of(source, model.predictor, model.config)
+                take = functools.partial(_take, make, itertools.count(0, BATCH))
+                times.append(1000 * best(take) / STEPS)
         row("x".join(map(str, source.shape)), *times, times[0] / times[1])
+
+
+def _take(make: Examples, starts: Iterator[int]) -> None:
+    for first in itertools.islice(starts, STEPS):
+        make(first, BATCH)
 
 
 class _Clips:

@@ -31,7 +31,7 @@ PARTS = {
     "architecture": networks.architecture,
     "defaults": networks.defaults,
     "data": loading.loading,
-    "threads": loading.threads,
+    "cores": loading.cores,
     "metrics": metrics.metrics,
     "commands": commands.commands,
     "race": commands.race,

@@ -1,9 +1,7 @@
 """Training examples: whole clips, or patches from a pool of clips that are ready to learn from."""
 
 import functools
-import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -17,10 +15,10 @@ from tcvbm_jax.data.source import Source
 from tcvbm_jax.model.predictors.direct import Predictor
 from tcvbm_jax.motion.images import pad_to_multiple, reorient
 from tcvbm_jax.support import pixels
+from tcvbm_jax.training.workers import Ahead, batches
 
 CANDIDATES = 2  # Of this many patches, the one with most to teach is taken.
 PATCHES, CLIPS, TURNS = 2, 3, 4  # Keep these draws apart from those of the source.
-WORKERS = os.process_cpu_count() or 1
 
 
 class Example(NamedTuple):
@@ -37,30 +35,23 @@ def examples_of(source: Source, predictor: Predictor, config: ConfigDict) -> Exa
     """The endless series that the config describes. Each example depends on its index alone."""
     if config.pool.clips:
         return Pool(source, predictor, config)
-    # Arrays are read quickly, and a user's data set may not bear threads.
-    workers = ThreadPoolExecutor(threads := WORKERS if is_footage(config.data.path) else 1)
-
-    def examples(first: int, count: int) -> Example:
-        shares = np.array_split(np.arange(first, first + count), min(count, threads))
-        clips = workers.map(lambda share: source.training(int(share[0]), len(share)), shares)
-        return Example(None, predictor.to_unit(np.concatenate(list(clips))))
-
-    return examples
+    if not is_footage(config.data.path):  # It is read quickly, and may not bear threads.
+        return lambda first, count: Example(None, predictor.to_unit(source.training(first, count)))
+    ready = functools.cache(lambda count: batches(source, count, config.train.batch_size))
+    return lambda first, count: Example(None, ready(count)(first))
 
 
 class Pool:
     """Compressing and aligning a clip costs as much as learning from it, so it is used often.
 
     The device holds `pool.clips` clips, and a new one takes the place of the oldest every
-    `pool.uses` examples. Threads make the next clips meanwhile.
+    `pool.uses` examples. The next clips are made meanwhile.
     """
 
     def __init__(self, source: Source, predictor: Predictor, config: ConfigDict) -> None:
-        self._source, self._predictor, self._config = source, predictor, config
-        self._workers, self._coming = (
-            ThreadPoolExecutor(WORKERS),
-            dict[int, Future[tuple[Example, Any]]](),
-        )
+        self._predictor, self._config = predictor, config
+        make = functools.partial(_pair, source, predictor, config.task.degrade, config.seed)
+        self._take = Ahead(make, portable=is_footage(config.data.path))
         self._held: Example | None = None
         self._next = 0  # The first clip that has not been stored.
 
@@ -84,27 +75,23 @@ class Pool:
         turns = self._config.data.augment and batch.target.shape[2] == batch.target.shape[3]
         return _reoriented(self._predictor, batch, indices, seed) if turns else batch
 
-    def _take(self, index: int) -> tuple[Example, Any]:
-        wanted = range(index, index + WORKERS + 1)
-        self._coming = {
-            i: self._coming.get(i) or self._workers.submit(self._pair, i) for i in wanted
-        }
-        return self._coming.pop(index).result()
 
-    def _pair(self, index: int) -> tuple[Example, Any]:
-        """The given frames as they are, with whole clips, and the predictor's survey."""
-        from tcvbm_jax.data.shrinking import degrade
+def _pair(
+    source: Source, predictor: Predictor, degrades: bool, seed: int, index: int
+) -> tuple[Example, Any]:
+    """The given frames as they are, with whole clips, and the predictor's survey."""
+    from tcvbm_jax.data.shrinking import degrade
 
-        task, given = self._predictor.task, None
-        clip = task.trim(self._source.training(index, 1))
-        if self._config.task.degrade:
-            rng = np.random.default_rng([self._config.seed, index, CLIPS])
-            given = degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None]
-        if task.known:  # New frames must look like the known ones, flaws and all.
-            clip = clip if given is None else given
-            given = clip[:, task.known_frames]
-        survey = None if given is None else self._predictor.survey(2 * pixels.to_unit(given) - 1)
-        return Example(given, clip), survey
+    task, given = predictor.task, None
+    clip = task.trim(source.training(index, 1))
+    if degrades:
+        rng = np.random.default_rng([seed, index, CLIPS])
+        given = degrade(pixels.to_bytes(clip[0]), task.enlargement, rng)[None]
+    if task.known:  # New frames must look like the known ones, flaws and all.
+        clip = clip if given is None else given
+        given = clip[:, task.known_frames]
+    survey = None if given is None else predictor.survey(2 * pixels.to_unit(given) - 1)
+    return Example(given, clip), survey
 
 
 @jax.jit
