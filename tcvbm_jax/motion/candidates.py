@@ -27,7 +27,7 @@ SIDES = np.array([-1, 1], np.float32).reshape(1, 2, 1, 1, 1)
 
 
 class Candidates(NamedTuple):
-    """All but the images are at half their size, [..., H / 2, W / 2, channels]."""
+    """All but the images are at half their size. Odds and cues are planes, [..., K, h, w, 1]."""
 
     images: Array  # Both key frames moved along each flow, [..., 2 FLOWS, H, W, C]
     odds: Array  # The log weight of each image, by how well the two sides agree, and by time.
@@ -61,9 +61,11 @@ def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Ar
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
         logs = [halve(_distance(*images)), *warp(error, times * flow / 2)]
         cues = [jnp.log(x + FAINT) / 2 + 1.5 for x in logs]
-        cues += [jnp.log1p(jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)]
-        cues += [jnp.arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
-        return images, jnp.stack([logs[0], *cues])
+        cues += [
+            jnp.log(1 + jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)
+        ]
+        cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
+        return images, jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
 
     every = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
     images, seen = jax.lax.map(follow, (every, jnp.stack([errors[i] for i in SOURCES])))
@@ -71,11 +73,13 @@ def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Ar
     mismatch, cues = wide[:, 0], jnp.concatenate([wide[:, 1:], seen[:, 1:]], 1)
     odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]
     doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
-    parts = (odds - OUTSIDE * cues[:, -2:], cues, doubt, usual)
-    return Candidates(
-        images.reshape(-1, *pair.shape[1:]),
-        *(rearrange(x, "... h w 1 -> h w (...)") for x in parts),
-    )
+    stacks = (x.reshape(-1, *x.shape[2:]) for x in (images, odds - OUTSIDE * cues[:, -2:], cues))
+    return Candidates(*stacks, doubt, rearrange(usual, "axes 1 h w 1 -> h w axes"))
+
+
+def _arcsinh(x: Array) -> Array:
+    """XLA's own is not vectorised on a CPU."""
+    return jnp.sign(x) * jnp.log(abs(x) + jnp.sqrt(x * x + 1))
 
 
 def _aside(flow: Array, by: int) -> Array:

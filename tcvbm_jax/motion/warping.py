@@ -51,6 +51,8 @@ def warp(image: Array, flow: Array, taps: Taps = LINEAR) -> Array:
     rows = jnp.arange(batch).reshape(-1, 1, 1, 1) * padded.shape[1] + y.astype(int)
     corners, flat = (rows * padded.shape[2] + x.astype(int))[..., 0], padded.reshape(-1, channels)
     downs, acrosses = ([polynomial(tap, z - jnp.floor(z)) for tap in taps] for z in (y, x))
+    # Fused with the lookups, the weights would be worked out one by one, and for each channel.
+    corners, downs, acrosses = jax.lax.optimization_barrier((corners, downs, acrosses))
     count = len(flat) - (len(taps) - 1) * (padded.shape[2] + 1)
 
     def tap(i: int, j: int) -> Array:
@@ -80,7 +82,7 @@ def spline(image: Array) -> Array:
 
 def pick(image: Array, flow: Array) -> Array:
     """`warp` for a flow of whole pixels."""
-    return warp(image, flow, ((1,),))
+    return jax.lax.optimization_barrier(warp(image, flow, ((1,),)))
 
 
 def warp_flow(other: Array, flow: Array) -> Array:

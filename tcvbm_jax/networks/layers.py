@@ -13,15 +13,19 @@ WIDE = 16  # With fewer channels, Winograd's form saves little, and takes longer
 
 
 class Linear(nn.Module):
-    """A dense layer on the last axis, as one plain matrix product: CPUs differentiate that best."""
+    """A dense layer, as one plain matrix product: CPUs differentiate that best."""
 
     features: int
     zero: bool = False
+    planar: bool = False  # The channels are the first axis, and not the last.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         """[..., C] to [..., features], in the precision of `x`."""
-        kernel, bias = _weights(self, (x.shape[-1], self.features), self.zero, x)
+        shape = (x.shape[0 if self.planar else -1], self.features)
+        kernel, bias = _weights(self, shape, self.zero, x)
+        if self.planar:
+            return (kernel.T @ x.reshape(len(x), -1) + bias[:, None]).reshape(-1, *x.shape[1:])
         return (x.reshape(-1, x.shape[-1]) @ kernel + bias[None]).reshape(*x.shape[:-1], -1)
 
 

@@ -1,6 +1,5 @@
 """Interpolation: a draft blended from candidates, and a bridge for the detail that it lacks."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -27,7 +26,7 @@ class BlendedPredictor(DetailPredictor):
     """Motion is taken as steady, so it serves any times between the key frames."""
 
     any_channels = any_places = True
-    frames_between, tile_overlap = 10, 192
+    frames_between, tile_overlap = 10, 128
 
     @property
     def scale(self) -> int:
@@ -79,8 +78,8 @@ class BlendedPredictor(DetailPredictor):
 
     def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
         found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
-        each = jax.vmap(candidates, (0, 0, 0, None))
-        return functools.partial(each, even, jax.vmap(spline)(even), found)
+        pairs = (even, map_frames(spline, even), jnp.asarray(found))
+        return lambda place: map_frames(lambda pair: candidates(*pair, place), pairs)
 
     def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
         return *self._read(params, seen), seen.flow
@@ -93,12 +92,14 @@ class BlendedPredictor(DetailPredictor):
 
 def _packed(seen: Candidates) -> Array:
     images = rearrange(seen.images, "... {} -> ... {}".format(*PACKING), i=2, j=2)
-    return jnp.concatenate([images, *seen[1:]], -1)
+    planes = (x[..., 0] for x in (seen.odds, seen.cues))
+    return jnp.concatenate([images, *(jnp.moveaxis(x, -3, -1) for x in planes), *seen[3:]], -1)
 
 
 def _unpacked(given: Array) -> Candidates:
-    images, *others = jnp.split(
+    images, odds, cues, *others = jnp.split(
         given, np.cumsum((0, *SIZES[:-1])) + given.shape[-1] - sum(SIZES), -1
     )
+    planes = (jnp.moveaxis(x, -1, -3)[..., None] for x in (odds, cues))
     pattern = "... {1} -> ... {0}".format(*PACKING)
-    return Candidates(rearrange(images, pattern, k=2 * FLOWS, i=2, j=2), *others)
+    return Candidates(rearrange(images, pattern, k=2 * FLOWS, i=2, j=2), *planes, *others)

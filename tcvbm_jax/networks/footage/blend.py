@@ -29,26 +29,28 @@ class Blender(nn.Module):
     @nn.compact
     def __call__(self, seen: Candidates, dtype: str) -> tuple[Array, Array]:
         """The frames, [batch, H, W, C], and the features that they were made from."""
-        cues = rearrange(seen.cues, "b h w k -> k b h w")
-        odds = rearrange(seen.odds, "b h w k -> k b h w") + self._judge(cues.astype(dtype))
-        grey = rearrange(
-            sum(jnp.unstack(seen.images, axis=-1)) / seen.images.shape[-1], FOLD, i=2, j=2
-        )
-        grey = jax.lax.optimization_barrier(grey)
-        likely = jnp.asarray(sum(jnp.unstack(nn.softmax(odds, 0)[:, None] * grey)))
+        odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, seen.cues))
+        images, cues = seen.images, jax.lax.optimization_barrier(cues.astype(dtype))
+        odds += self._judge(cues)
+        grey = jax.lax.optimization_barrier(sum(jnp.unstack(images, axis=-1)) / images.shape[-1])
+        grey = jax.lax.optimization_barrier(rearrange(grey, FOLD, i=2, j=2))
+        chances = jax.lax.optimization_barrier(nn.softmax(odds, 0))
+        likely = jnp.asarray(sum(chance[None] * x for chance, x in zip(chances, grey, strict=True)))
         picture = rearrange(likely, "(i j) b h w -> b 1 (h i) (w j)", i=2)
         edges = rearrange(picture - blur(picture[..., None])[..., 0], FOLD, i=2, j=2)
-        contrasts = jnp.concatenate([(grey - likely[None]) / 2, edges])
-        planes = [2 * nn.soft_sign(CONTRAST * contrasts).reshape(-1, *cues.shape[1:]), cues]
-        planes = jax.lax.optimization_barrier(jnp.concatenate(planes).astype(dtype))
-        h = self._unet(
-            Linear(self.width)(planes.reshape(len(planes), -1).T).reshape(*cues.shape[1:], -1)
-        )
-        out = Linear(len(odds) + 5, zero=True)(h).astype(grey.dtype)
-        logits, sharpen, rest = jnp.split(out, [len(odds), -4], -1)
-        weights = nn.softmax(odds + 2 * rearrange(logits, "b h w k -> k b h w"), 0)
+        likely, edges = jax.lax.optimization_barrier((likely, edges))
+        planes = [
+            2 * nn.soft_sign(CONTRAST * x).astype(dtype) for x in ((grey - likely[None]) / 2, edges)
+        ]
+        planes = [x.reshape(-1, *cues.shape[1:]) for x in jax.lax.optimization_barrier(planes)]
+        h = Linear(self.width, planar=True)(jnp.concatenate([*planes, cues]))
+        h = self._unet(rearrange(h, "k b h w -> b h w k"))
+        out = Linear(len(odds) + 5, zero=True, planar=True)(rearrange(h, "b h w k -> k b h w"))
+        logits, sharpen, rest = jnp.split(out.astype(grey.dtype), [len(odds), -4])
+        sharpen, rest = (rearrange(x, "k b h w -> b h w k") for x in (sharpen, rest))
+        weights = nn.softmax(odds + 2 * logits, 0)
         weights = double(weights[..., None])
-        blend = sum(weight * seen.images[:, k] for k, weight in enumerate(weights))
+        blend = sum(weight * images[:, k] for k, weight in enumerate(weights))
         change = double(sharpen) * (blend - blur(blend)) + unfold_pixels(rest, 2) / (2 * CONTRAST)
         return blend + double(seen.doubt) * change, h
 
@@ -56,11 +58,9 @@ class Blender(nn.Module):
     def _judge(self, cues: Array) -> Array:
         """The same few weights rate both sides of every flow, so they are learned quickly."""
         own = self.param("flows", nn.initializers.zeros, (FLOWS * JUDGE,)).astype(cues.dtype)
-        first, second, ratings = Linear(JUDGE), Linear(2, zero=True), []
-        for seen, bias in zip(
-            cues.reshape(FLOWS, CUES, -1), own.reshape(FLOWS, 1, -1), strict=True
-        ):
-            ratings.append(second(nn.relu(first(seen.T) + bias)).T)
+        first, second = Linear(JUDGE, planar=True), Linear(2, zero=True, planar=True)
+        pairs = zip(cues.reshape(FLOWS, CUES, -1), own.reshape(FLOWS, -1, 1), strict=True)
+        ratings = [second(nn.relu(first(seen) + bias)) for seen, bias in pairs]
         return 4 * jnp.stack(ratings).reshape(-1, *cues.shape[1:])
 
     @nn.nowrap
