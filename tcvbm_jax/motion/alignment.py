@@ -28,7 +28,7 @@ from tcvbm_jax.motion.warping import inside, pick, polynomial, warp_flow
 from tcvbm_jax.processes.gaussian import EXACT
 from tcvbm_jax.support.devices import map_frames
 
-REACH = 12  # Neighbours on each side.
+NEIGHBOURS = 16  # The nearest frames, on whichever side they lie.
 BINS = 3  # Along each axis of a pixel.
 HALVINGS = 4
 DAMPING, OUTLIER = 5e-5, 4e-4  # Of the flow's last refinement.
@@ -37,7 +37,6 @@ DAMPING, OUTLIER = 5e-5, 4e-4  # Of the flow's last refinement.
 TOLERANCES = (0.02, 0.3)
 FLAT = 2e-4  # The texture that rounding to 8 bits stands for.
 RADIUS, DEGREE = 4, 3  # Of the interpolant: a Lanczos filter, as a polynomial in the offset.
-WAYS = np.array([1, -1])  # Later and earlier neighbours are handled side by side.
 CHANNELS = len(TOLERANCES) * BINS**2  # Of the residuals, and of the weights.
 
 
@@ -60,69 +59,73 @@ class Alignment(NamedTuple):
 
 
 def align(frames: Array) -> Alignment:
-    """For grey frames [N, H, W, 1] in [−1, 1]. Across a cut or an end, nothing is trusted."""
+    """For grey frames [N, H, W, 1] in [−1, 1]. Across a cut, nothing is trusted."""
     count, height, width, _ = frames.shape
-    frames = pad_to_multiple(frames, 2**HALVINGS)
-    soft = blur(frames)
-    steps = map_frames(_both_ways, (soft, jnp.roll(soft, -1, 0)))
+    if count == 1:
+        sizes = (CHANNELS, CHANNELS, 2, 1)
+        return Alignment(*(jnp.zeros((1, height, width, size)) for size in sizes))
+    soft, frames = blur(pad_to_multiple(frames, 2**HALVINGS)), pad_to_multiple(frames, 2)
+    steps = map_frames(_both_ways, (soft[:-1], soft[1:]))
+    steps = steps[..., : frames.shape[1] // 2, : frames.shape[2] // 2, :]
     found = map_frames(lambda index: _gather(frames, steps, index), jnp.arange(count))
-    return Alignment(*(rearrange(x, "n ... h w -> n h w (...)")[:, :height, :width] for x in found))
+    return Alignment(*(x[:, :height, :width] for x in found))
 
 
 def _both_ways(pair: tuple[Array, Array]) -> Array:
-    """The flows from each frame of a pair to the other, [2, ways, H, W, 1]."""
-    midway = estimate_flow(pair[0][None], pair[1][None], HALVINGS)
-    return jnp.concatenate([way * warp_flow(midway, way * midway / 2) for way in WAYS], 1)
+    """The flows from each frame of a pair to the other, [ways, 2, 1, H / 2, W / 2, 1]."""
+    midway = halve(estimate_flow(pair[0][None], pair[1][None], HALVINGS))
+    both = jnp.concatenate([midway, -midway], 1)
+    return warp_flow(both, both / 4).swapaxes(0, 1)[:, :, None]
 
 
-def _gather(frames: Array, steps: Array, index: Array) -> tuple[Array, ...]:
-    own = jnp.stack([frames[index]] * len(WAYS))
-    slope, interpolant = slopes(blur(own)), _interpolant(frames[index])
+def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
+    """Follows the later neighbours and then the earlier ones, with a flow at half the size."""
+    own, count = frames[index][None], min(NEIGHBOURS, len(frames) - 1)
+    later = jnp.clip(count // 2, count - index, len(frames) - 1 - index)
+    slope, interpolant = slopes(blur(own)), _interpolant(own[0])
     texture = blur_again((own - blur(own)) ** 2, 4) + FLAT
 
-    def residual(neighbours: Array, flow: Array) -> tuple[Array, Array]:
+    def residual(neighbour: Array, flow: Array) -> tuple[Array, Array]:
         nearest = jnp.round(flow)
         down, across = offset = nearest - flow
         expected = polynomial((polynomial(row, across) for row in interpolant), down)
-        return pick(neighbours, nearest) - expected, offset
+        return pick(neighbour, nearest) - expected, offset
 
-    def refined(neighbours: Array, flow: Array) -> Array:
-        error = blur(residual(neighbours, flow)[0])
+    def refined(neighbour: Array, coarse: Array) -> Array:
+        flow = double(coarse)
+        error = blur(residual(neighbour, flow)[0])
         weight = inside(flow) / (1 + blur(error**2) / OUTLIER)
-        terms = jnp.stack([halve(weight * x) for x in normal_terms(slope, flow, error)])
-        best = double(solve(blur_again(terms, 2), blur(halve(flow)), DAMPING))
-        return flow + jnp.clip(best - flow, -1, 1)
+        terms = weight[None] * jnp.stack(normal_terms(slope, flow, error))
+        sums = blur_again(halve(jax.lax.optimization_barrier(terms)), 2)
+        best = solve(sums, blur(blur(coarse)), DAMPING)
+        return coarse + jnp.clip(best - coarse, -1, 1)
 
-    def follow(flow: Array, distance: Array) -> tuple[Array, tuple[Array, ...]]:
-        others = index + WAYS * distance
-        exists = ((others >= 0) & (others < len(frames))).reshape(-1, 1, 1, 1)
-        later, earlier = others = jnp.clip(others, 0, len(frames) - 1)
-        step = jnp.stack([steps[later - 1, :, 0], steps[earlier, :, 1]], 1)
-        flow = refined(frames[others], flow + warp_flow(step, flow))
-        error, offset = residual(frames[others], flow)
+    def follow(carry: tuple[Array, ...], turn: Array) -> tuple[tuple[Array, ...], None]:
+        (coarse, bins, before), earlier = carry, turn >= later
+        other = jnp.where(earlier, index + later - turn - 1, index + turn + 1)
+        neighbour, step = frames[other][None], steps[other - 1 + earlier, earlier.astype(int)]
+        coarse = jnp.where(turn == later, 0, coarse)
+        coarse = refined(neighbour, coarse + warp_flow(step, coarse / 2))
+        flow = double(coarse)
+        error, offset = residual(neighbour, flow)
         mismatch = blur_again(blur(error) ** 2, 2) / texture
-        trust = jnp.stack([(exists & inside(flow)) / (1 + (mismatch / x) ** 2) for x in TOLERANCES])
-        return flow, (error[..., 0], offset[..., 0], trust[..., 0], flow[..., 0])
+        trust = jnp.stack([inside(flow) / (1 + (mismatch / x) ** 2) for x in TOLERANCES])
+        before = jnp.where(turn == later, jnp.concatenate([flow, trust[-1:]]), before)
+        return (coarse, bins + _binned(error, offset, trust), before), None
 
-    start, distances = jnp.zeros((2, *own.shape)), jnp.arange(1, REACH + 1)
-    errors, offsets, trusts, flows = jax.lax.scan(follow, start, distances)[1]
-    sums, weights = _binned(errors, offsets, trusts)
-    return sums / (weights + 0.15), weights / (weights + 0.5), flows[0, :, 1], trusts[0, -1:, 1]
+    bins = jnp.zeros((2, len(TOLERANCES), BINS, BINS, *own.shape[1:3]))
+    start: tuple[Array, ...] = (jnp.zeros_like(steps[0, 0]), bins, jnp.zeros((3, *own.shape)))
+    _, (sums, weights), before = jax.lax.scan(follow, start, jnp.arange(count))[0]
+    parts = (sums / (weights + 0.15), weights / (weights + 0.5), *jnp.split(before[..., 0], [2]))
+    return Alignment(*(rearrange(x, "... h w -> h w (...)") for x in parts))
 
 
-def _binned(errors: Array, offsets: Array, trusts: Array) -> Array:
-    """The weighted sums and the weights, [2, tolerances, BINS, BINS, H, W]."""
-    centres = (np.arange(BINS, dtype=np.float32) - (BINS - 1) / 2).reshape(-1, 1, 1)
-
-    def add(total: Array, seen: tuple[Array, ...]) -> tuple[Array, None]:
-        error, offset, trust = seen
-        down, across = jnp.exp(-2 * (BINS * offset[:, None] - centres[None]) ** 2)
-        values = jnp.stack([trust * error[None], trust])[:, :, None, None]
-        return total + values * down[None, None, :, None] * across[None, None, None], None
-
-    seen = (rearrange(x, "k ... ways h w -> (k ways) ... h w") for x in (errors, offsets, trusts))
-    empty = jnp.zeros((2, len(TOLERANCES), BINS, BINS, *errors.shape[-2:]))
-    return jax.lax.scan(add, empty, tuple(seen))[0]
+def _binned(error: Array, offset: Array, trust: Array) -> Array:
+    """A neighbour's weighted residuals and their weights, [2, tolerances, BINS, BINS, H, W]."""
+    centres = (np.arange(BINS, dtype=np.float32) - (BINS - 1) / 2).reshape(1, -1, 1, 1)
+    down, across = jnp.exp(-2 * (BINS * offset[..., 0] - centres) ** 2)
+    values = jax.lax.optimization_barrier(jnp.stack([trust * error[None], trust]))
+    return values[..., None, :, :, 0] * down[None, None, :, None] * across[None, None, None]
 
 
 def _interpolant(frame: Array) -> Array:

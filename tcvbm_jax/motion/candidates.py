@@ -73,8 +73,9 @@ def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Ar
     mismatch, cues = wide[:, 0], jnp.concatenate([wide[:, 1:], seen[:, 1:]], 1)
     odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]
     doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
-    stacks = (x.reshape(-1, *x.shape[2:]) for x in (images, odds - OUTSIDE * cues[:, -2:], cues))
-    return Candidates(*stacks, doubt, rearrange(usual, "axes 1 h w 1 -> h w axes"))
+    odds -= OUTSIDE * cues[:, -2:]
+    images, odds, cues = (x.reshape(-1, *x.shape[2:]) for x in (images, odds, cues))
+    return Candidates(images, odds, cues, doubt, rearrange(usual, "axes 1 h w 1 -> h w axes"))
 
 
 def _arcsinh(x: Array) -> Array:

@@ -6,33 +6,58 @@ keeps its lane, and when it ends, a track that starts takes that lane over.
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from tcvbm_jax.processes.gaussian import EXACT, looked_up
 from tcvbm_jax.processes.lanes import Lanes
 
+ROW = 32  # Values that are counted by one matrix product.
 
-def follow(flow: Array, linked: Array) -> Lanes:
-    """The tracks of one clip.
+
+def follow(flow: Array, linked: Array, sides: tuple[int, ...] = ()) -> Lanes:
+    """The tracks of one clip, whose frames have these `sides` if they are larger than the flow.
 
     A track goes on from the nearest pixel along `flow`, [N, H, W, 2], which points to the frame
     before. It starts anew where `linked`, [N, H, W], is false, where the flow leaves the frame,
     and where another pixel has taken that predecessor.
     """
-    count, height, width = linked.shape
-    pixels = jnp.arange(height * width)
-    if count == 1:
-        return Lanes.of(pixels[None], pixels[None], jnp.zeros((1, len(pixels)), bool))
+    height, width = sides or linked.shape[1:]
+    size, pixels = height * width, jnp.arange(height * width)
+    if len(linked) == 1:
+        return Lanes.of(pixels[None], pixels[None], jnp.zeros((1, size), bool))
     down, across = jnp.moveaxis(jnp.round(flow).astype(int), 3, 0)
-    y, x = jnp.arange(height)[None, :, None] + down, jnp.arange(width)[None, None] + across
-    linked = linked.at[0].set(False) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
-    parents = jnp.where(linked, y * width + x, len(pixels)).reshape(count, -1)
+    down = jnp.where(linked.at[0].set(False), down, height)
 
-    def advance(lanes: Array, parent: Array) -> tuple[Array, tuple[Array, Array, Array]]:
-        child = jnp.full_like(pixels, -1).at[parent].max(pixels, mode="drop")
-        goes_on = child.at[parent].get(mode="fill", fill_value=-1) == pixels
-        (ended,) = jnp.nonzero(child < 0, size=len(pixels))
-        lanes = lanes[jnp.where(goes_on, parent, ended[jnp.cumsum(~goes_on) - 1])]
-        places = pixels.at[lanes].set(pixels, unique_indices=True)
-        return lanes, (lanes, places, goes_on[places])
+    def advance(lanes: Array, steps: Array) -> tuple[Array, tuple[Array, Array, Array]]:
+        for axis, side in ((2, width), (1, height)):
+            times = -(-side // steps.shape[axis])
+            steps = jax.lax.optimization_barrier(steps.repeat(times, axis))
+        y, x = (jnp.indices((height, width)) + steps[:, :height, :width]).reshape(2, -1)
+        parent = jnp.where((y >= 0) & (y < height) & (x >= 0) & (x < width), y * width + x, size)
+        child = _sent(pixels, parent)
+        goes_on = (looked_up(child[None], parent) == pixels) & (parent < size)
+        free = _sent(lanes, _ranks(child[:size] < 0))
+        sources = jnp.where(goes_on, parent, size + _ranks(~goes_on))
+        lanes = looked_up(jnp.concatenate([lanes, free])[None], sources)
+        places = _sent(pixels, lanes)[:size]
+        return lanes, (lanes, places, looked_up(goes_on[None], places))
 
-    return Lanes.of(*jax.lax.scan(advance, pixels, parents)[1])
+    return Lanes.of(*jax.lax.scan(advance, pixels, jnp.stack([down, across], 1))[1])
+
+
+def _sent(values: Array, places: Array) -> Array:
+    """The largest value that is sent to each place, or −1. One more place takes what is spare."""
+    slots = jnp.full(len(values) + 1, -1).at[jax.lax.optimization_barrier(places)]
+    return slots.max(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _ranks(chosen: Array) -> Array:
+    """The place of each chosen value among those chosen, and for the others one past the end.
+
+    A CPU counts within short rows much faster by a matrix product than by `cumsum`.
+    """
+    rows = jnp.pad(chosen, (0, -len(chosen) % ROW)).reshape(-1, ROW).astype(jnp.float32)
+    counts = jnp.matmul(rows, np.tri(ROW, dtype=np.float32).T, precision=EXACT).astype(int)
+    counts += (jnp.cumsum(counts[:, -1]) - counts[:, -1])[:, None]
+    return jnp.where(chosen, counts.ravel()[: len(chosen)] - 1, len(chosen))

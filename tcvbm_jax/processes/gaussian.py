@@ -32,15 +32,24 @@ class Spectrum(Basis):
 
     def spread(self, gains: Array) -> Array:
         """The gain of each value, from that of each mode, [batch, modes]."""
-
-        def one(gains: Array, index: Array) -> Array:
-            return gains.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-        return jax.vmap(one)(gains, self.index)
+        return looked_up(gains, self.index)
 
     def scaled(self, gains: Array, x: Array) -> Array:
         """Each value times its gain."""
         return self.spread(gains) * x
+
+
+def looked_up(tables: Array, indices: Array) -> Array:
+    """`tables[b, indices[b]]`, for indices within bounds.
+
+    The barriers keep XLA from fusing arithmetic with the lookup, where it would not be vectorised.
+    """
+    if len(tables) > 1:
+        starts = jnp.arange(0, tables.size, tables[0].size)
+        indices += jnp.expand_dims(starts, range(1, indices.ndim))
+    tables, indices = jax.lax.optimization_barrier((tables.ravel(), indices))
+    found = tables.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jax.lax.optimization_barrier(found)
 
 
 def fold(modes: Array, gains: Array) -> Array:

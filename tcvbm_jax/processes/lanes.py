@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tcvbm_jax.processes.gaussian import EXACT, Basis, Spectrum
+from tcvbm_jax.processes.gaussian import EXACT, Basis, Spectrum, looked_up
 from tcvbm_jax.processes.process import Process
 
 
@@ -55,11 +55,14 @@ class Lanes(NamedTuple):
     @classmethod
     def of(cls, lane: Array, place: Array, goes_on: Array) -> Lanes:
         """For one clip. `goes_on` says where a lane holds the same track as in the frame before."""
-        frames = jnp.arange(len(lane))[:, None]
-        first = jax.lax.cummax(jnp.where(goes_on, 0, frames), 0)
-        ends = jnp.where(jnp.roll(goes_on, -1, 0), len(lane), frames)
-        length = jax.lax.cummin(ends, 0, reverse=True) - first + 1
-        return cls(lane, place, length * (length - 1) // 2 + frames - first)
+
+        def run(steps: Array, joined: Array) -> tuple[Array, Array]:
+            return (jnp.where(joined, steps + 1, 0),) * 2
+
+        start = jnp.zeros_like(lane[0])
+        before = jax.lax.scan(run, start, goes_on)[1]
+        after = jax.lax.scan(run, start, jnp.roll(goes_on, -1, 0), reverse=True)[1]
+        return cls(lane, place, (before + after) * (before + after + 1) // 2 + before)
 
     def process(self, process: Process, bases: Bases, like: Array) -> Process:
         """`process`, acting on what `to_modes` gives for images `like` these."""
@@ -114,4 +117,5 @@ class Tracks(Basis):
 
 
 def _taken(x: Array, indices: Array) -> Array:
-    return jnp.take_along_axis(x.reshape(indices.shape), indices, 2, mode="promise_in_bounds")
+    frames = indices.reshape(-1, indices.shape[2])
+    return looked_up(x.reshape(frames.shape), frames).reshape(indices.shape)

@@ -73,6 +73,14 @@ def test_frames_are_scaled_as_by_a_function_of_the_dense_matrix():
     np.testing.assert_allclose(made, wanted.reshape(x.shape), atol=1e-5)
 
 
+def test_a_coarse_flow_serves_all_the_pixels_that_it_covers():
+    rng = np.random.default_rng(0)
+    flow, linked = rng.integers(-2, 3, (*SHAPE, 2)), rng.random(SHAPE) < 0.85
+    fine = (x.repeat(2, 1).repeat(2, 2)[:, :5] for x in (flow, linked))
+    made = jax.jit(follow, static_argnums=2)(flow, linked, (5, 8))
+    np.testing.assert_array_equal(made, jax.jit(follow)(*fine))
+
+
 def test_without_motion_it_is_the_papers_prior():
     x0, x_end = np.random.default_rng(0).normal(size=(2, *SHAPE))
     mean, root, _ = law(tc.laplacian, np.zeros((*SHAPE, 2)), np.ones(SHAPE, bool), x0, x_end)

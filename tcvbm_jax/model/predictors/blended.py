@@ -79,7 +79,7 @@ class BlendedPredictor(DetailPredictor):
     def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
         found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
         pairs = (even, map_frames(spline, even), jnp.asarray(found))
-        return lambda place: map_frames(lambda pair: candidates(*pair, place), pairs)
+        return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place), pairs)
 
     def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
         return *self._read(params, seen), seen.flow

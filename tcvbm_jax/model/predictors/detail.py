@@ -17,6 +17,7 @@ from jax import Array
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling, Score, Stream
 from tcvbm_jax.motion.images import blur_again, pad_to_multiple
 from tcvbm_jax.motion.tracks import follow
+from tcvbm_jax.networks.layers import fold_pixels, unfold_pixels
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
 from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
 from tcvbm_jax.processes.laws import marginal
@@ -47,25 +48,32 @@ class DetailPredictor(Predictor):
 
     tolerates_bfloat16 = True
 
+    @property
+    def noise_block(self) -> int:
+        """One key serves all the pixels that a given pixel becomes."""
+        return self.task.enlargement
+
     def predict(self, params: Params, problem: Detail, x: Array, t: Array) -> Array:
         """X_0 as frames, from the state's modes.
 
         The network sees the state with each mode weighted by its clarity, c² / s². That is a
         weighted mean of X_0 along the track, plus noise that changes slowly along it.
         """
-        channel, bases = marginal(problem.process, problem.x_end, t), self._bases(x)
+        x_end = None if self._ends_at_zero else problem.x_end
+        channel, bases = marginal(problem.process, x_end, t), self._bases(x)
         pull = channel.signal * power(channel.variances, -1.0)
         clarity = pull * channel.signal
         clearest = jnp.maximum(clarity.max(1, keepdims=True), 1e-8)
         view = per_mode(channel.modes, pull / clearest, x - channel.known)
         view = problem.lanes.to_frames(bases, view)
         noise = problem.lanes.diagonal(bases, clarity / clearest**2).reshape(x.shape)
-        kept = 1 / (1 + noise)
 
-        def step(*arrays: Array) -> Array:
-            return self._call(params, "denoiser.stepper", *arrays, self.scale)
+        def step(context: Array, view: Array, noise: Array) -> Array:
+            kept = 1 / (1 + noise)
+            seen = jax.lax.optimization_barrier((view * jnp.sqrt(kept), 1 - kept))
+            return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
 
-        return kept * view + by_frame(step, problem.context, view * kept**0.5, 1 - kept)
+        return by_frame(step, problem.context, view, noise)
 
     def losses(
         self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
@@ -96,14 +104,24 @@ class DetailPredictor(Predictor):
                 lambda: jnp.zeros_like(x),
             )
 
-        def noise(keys: Array, _: Array) -> Array:
-            return self._noise(problem, keys)
+        last = jnp.full(len(keys), times[-2])
+        if sampling.steps == 2 and self._ends_at_zero:  # Both ends of the first step are 0.
+            law = marginal(problem.process, None, last)
+            noise = self._noise(problem, fold_in_each(keys, 0))
+            x = per_mode(law.modes, law.variances**0.5, noise)
+        else:
+            path = (problem.process, predict_x0, problem.x_end, times[:-1], None)
+            x = sample(keys, *path, sampling.sampler, lambda keys, _: self._noise(problem, keys))
+        # The last step lands on its prediction, which so need not go through the modes.
+        detail = self.predict(params, problem, x, last)
+        kept = spread(self.process, times)
 
-        arguments = (problem.process, predict_x0, problem.x_end, times, None, sampling.sampler)
-        detail = problem.lanes.to_frames(bases, sample(keys, *arguments, noise))
-        size = jnp.minimum(problem.deviation, CONTRAST * by_frame(_texture, problem.draft))
-        size /= 1 + (GRAIN / size) ** 4
-        return jnp.clip(problem.draft + size * detail / spread(self.process, times), -1, 1)
+        def finished(draft: Array, deviation: Array, detail: Array) -> Array:
+            size = jnp.minimum(deviation, CONTRAST * _texture(draft))
+            added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
+            return jnp.clip(draft + added, -1, 1)
+
+        return by_frame(finished, problem.draft, problem.deviation, detail)
 
     def _init(self, key: Array, *seen: Any) -> Params:
         def call_each(network: Any) -> None:
@@ -124,22 +142,28 @@ class DetailPredictor(Predictor):
         draft, context, deviation, flow, trust = parts
         if not self.tracks:
             flow, trust = jnp.zeros_like(flow), jnp.ones_like(trust)
-        flow, trust = (
-            jax.image.resize(x, (*draft.shape[:-1], x.shape[-1]), "linear") for x in (flow, trust)
+        lanes = map_frames(
+            lambda x: follow(x[0], x[1] > 0.5, draft.shape[2:4]), (flow, trust[..., 0])
         )
-        lanes, x_end = jax.vmap(follow)(flow, trust[..., 0] > 0.5), jnp.zeros_like(deviation)
+        x_end = jnp.zeros_like(deviation)
         process = lanes.process(self.process, self._bases(x_end), x_end)
         problem = Detail(draft, context, deviation, lanes, process, x_end)
-        if process.pinned and not self.from_noise:
+        if self._ends_at_zero:
             return problem
         return problem._replace(x_end=self._noise(problem, fold_in_each(keys, Stream.START)))
+
+    @property
+    def _ends_at_zero(self) -> bool:
+        return self.process.pinned and not self.from_noise
 
     def _bases(self, like: Array) -> Bases:
         return decompose(self.matrix, like.shape[1])
 
     def _noise(self, problem: Detail, keys: Array) -> Array:
-        """It is drawn pixel by pixel, so that tiles and windows that overlap share it."""
-        return problem.lanes.to_modes(self._bases(problem.x_end), normal_like(keys, problem.x_end))
+        """It is drawn in the frames, so that tiles and windows that overlap share it."""
+        blocks = normal_like(keys, fold_pixels(problem.x_end, self.noise_block))
+        drawn = unfold_pixels(blocks, self.noise_block)
+        return problem.lanes.to_modes(self._bases(drawn), drawn)
 
     def _call(self, params: Params, part: str, *arguments: Any) -> Any:
         def call(network: Any) -> Any:

@@ -93,6 +93,7 @@ class Predictor(struct.PyTreeNode):
     fits_windows: ClassVar[bool] = False  # Windows are cut to the video, down to one frame.
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
     tile_overlap: ClassVar[int] = 64  # In pixels of the output.
+    usual_tile: ClassVar[tuple[int, int] | None] = None  # Likewise. Small jobs all take this one.
 
     @property
     def most_foreground(self) -> float:
@@ -103,6 +104,11 @@ class Predictor(struct.PyTreeNode):
     def scale(self) -> int:
         """The side of a generated frame over that of what `analyse` gives."""
         return self.task.enlargement
+
+    @property
+    def noise_block(self) -> int:
+        """The side of the squares of generated pixels that draw their noise from one key."""
+        return 1
 
     @property
     def new_places(self) -> Array | np.ndarray:

@@ -15,8 +15,9 @@ class FusedPredictor(DetailPredictor):
     """Its networks work at the size of the given frames."""
 
     fits_windows = True
-    window, window_overlap = 32, 4
-    tile_pixels, tile_overlap = 2**22, 32
+    window, window_overlap = 32, 2
+    tile_pixels, tile_overlap = 2**22, 16
+    usual_tile = (384, 336)  # It wastes nothing on 160x90 and its multiples.
 
     def tile_area(self, budget: float, sampling: Sampling) -> float:
         """The tracks and the noise take half of the memory."""

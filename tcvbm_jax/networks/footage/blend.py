@@ -30,27 +30,16 @@ class Blender(nn.Module):
     def __call__(self, seen: Candidates, dtype: str) -> tuple[Array, Array]:
         """The frames, [batch, H, W, C], and the features that they were made from."""
         odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, seen.cues))
-        images, cues = seen.images, jax.lax.optimization_barrier(cues.astype(dtype))
+        cues = jax.lax.optimization_barrier(cues.astype(dtype))
         odds += self._judge(cues)
-        grey = jax.lax.optimization_barrier(sum(jnp.unstack(images, axis=-1)) / images.shape[-1])
-        grey = jax.lax.optimization_barrier(rearrange(grey, FOLD, i=2, j=2))
-        chances = jax.lax.optimization_barrier(nn.softmax(odds, 0))
-        likely = jnp.asarray(sum(chance[None] * x for chance, x in zip(chances, grey, strict=True)))
-        picture = rearrange(likely, "(i j) b h w -> b 1 (h i) (w j)", i=2)
-        edges = rearrange(picture - blur(picture[..., None])[..., 0], FOLD, i=2, j=2)
-        likely, edges = jax.lax.optimization_barrier((likely, edges))
-        planes = [
-            2 * nn.soft_sign(CONTRAST * x).astype(dtype) for x in ((grey - likely[None]) / 2, edges)
-        ]
-        planes = [x.reshape(-1, *cues.shape[1:]) for x in jax.lax.optimization_barrier(planes)]
+        planes = (x.astype(dtype) for x in _contrasts(seen.images, nn.softmax(odds, 0)))
         h = Linear(self.width, planar=True)(jnp.concatenate([*planes, cues]))
         h = self._unet(rearrange(h, "k b h w -> b h w k"))
         out = Linear(len(odds) + 5, zero=True, planar=True)(rearrange(h, "b h w k -> k b h w"))
-        logits, sharpen, rest = jnp.split(out.astype(grey.dtype), [len(odds), -4])
+        logits, sharpen, rest = jnp.split(out.astype(odds.dtype), [len(odds), -4])
         sharpen, rest = (rearrange(x, "k b h w -> b h w k") for x in (sharpen, rest))
-        weights = nn.softmax(odds + 2 * logits, 0)
-        weights = double(weights[..., None])
-        blend = sum(weight * images[:, k] for k, weight in enumerate(weights))
+        weights = double(nn.softmax(odds + 2 * logits, 0)[..., None])
+        blend = sum(weight * seen.images[:, k] for k, weight in enumerate(weights))
         change = double(sharpen) * (blend - blur(blend)) + unfold_pixels(rest, 2) / (2 * CONTRAST)
         return blend + double(seen.doubt) * change, h
 
@@ -74,6 +63,22 @@ class Blender(nn.Module):
         coarse = Linear(round(levels[0] * self.width))(fold_pixels(pad_to_multiple(h, 2), 2))
         fine = Linear(4 * h.shape[-1], zero=True)(self._unet(coarse, levels[1:]))
         return GatedBlock()(h + unfold_pixels(fine, 2)[:, : h.shape[1], : h.shape[2]])
+
+
+def _contrasts(images: Array, chances: Array) -> list[Array]:
+    """As planes: how each image differs from the likely picture, and that picture's edges.
+
+    The barriers keep XLA from fusing arithmetic with a transposition, which it cannot vectorise.
+    """
+    apart = jax.lax.optimization_barrier
+    grey = apart(sum(jnp.unstack(images, axis=-1)) / images.shape[-1])
+    grey, chances = apart((rearrange(grey, FOLD, i=2, j=2), chances))
+    likely = jnp.asarray(sum(chance[None] * x for chance, x in zip(chances, grey, strict=True)))
+    picture = rearrange(likely, "(i j) b h w -> b 1 (h i) (w j)", i=2)
+    edges = rearrange(picture - blur(picture[..., None])[..., 0], FOLD, i=2, j=2)
+    likely, edges = apart((likely, edges))
+    planes = apart([2 * nn.soft_sign(CONTRAST * x) for x in ((grey - likely[None]) / 2, edges)])
+    return [x.reshape(-1, *chances.shape[1:]) for x in planes]
 
 
 class Blend(nn.Module):

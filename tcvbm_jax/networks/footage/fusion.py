@@ -7,6 +7,7 @@ draft, and the prior, for the detail.
 from typing import ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 from ml_collections import ConfigDict
@@ -60,7 +61,7 @@ class Reader(nn.Module):
         h = GatedBlock()(Linear(self.width)(features))
         logs = Linear(scale**2, zero=True)(nn.relu(Linear(2 * self.width)(h)))
         deviation = TYPICAL * jnp.exp(jnp.minimum(logs.astype(jnp.float32), 3))
-        return h, SMALLEST + unfold_pixels(deviation, scale)
+        return h, unfold_pixels(jax.lax.optimization_barrier(SMALLEST + deviation), scale)
 
 
 class Stepper(nn.Module):
