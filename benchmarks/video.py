@@ -21,7 +21,7 @@ from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.video import resized
 
 # Height, width and frames of the input.
-UPSCALED = ((90, 160, 1), (90, 160, 80), (270, 480, 32))
+UPSCALED = ((90, 160, 1), (144, 176, 1), (90, 160, 80), (72, 128, 24), (270, 480, 92))
 DOUBLED = ((90, 160, 500), (360, 640, 60), (1080, 1920, 8))
 FILM = (90, 160, 15_000)  # Ten minutes.
 
@@ -92,7 +92,7 @@ def _frames(path: Path, height: int, width: int, count: int) -> np.ndarray:
 def _write(frames: np.ndarray, path: str) -> None:
     with av.open(path, "w") as file:
         stream = file.add_stream("libx264", 25, video_peers.ENCODER)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.cctx.height, stream.cctx.width = frames.shape[1:3]
         for frame in [*map(av.VideoFrame.from_ndarray, frames), None]:
             file.mux(stream.encode(frame))
 

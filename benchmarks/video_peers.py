@@ -161,7 +161,7 @@ def main(name: str, folder: str, source: str, target: str) -> None:
         stream = result.add_stream("libx264", 25, ENCODER)
         for index, pixels in enumerate(made):
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.cctx.height, stream.cctx.width = pixels.shape[:2]
             result.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))))
         result.mux(stream.encode())
 

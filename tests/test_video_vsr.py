@@ -4,6 +4,7 @@ import functools
 import re
 
 import av
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,6 +12,7 @@ from PIL import Image
 import tcvbm_jax as tc
 from tcvbm_jax.data.shrinking import compress, shrink
 from tcvbm_jax.main import main
+from tcvbm_jax.model.predictors.direct import Sampling
 from tcvbm_jax.model.storage import SHIPPED
 from tests.helpers import FIXTURES, ROOT, needs_weights
 from tests.media.files import gap, load
@@ -77,6 +79,41 @@ def test_detail_moves_with_the_picture(run):
 def test_tiles_agree_with_the_whole_frame(run):
     whole, mean = run(SMALL), run(SMALL, detail=0)
     assert gap(run(SMALL, tile=128), whole) < 0.5 * gap(whole, mean)
+
+
+def test_small_jobs_share_one_shape_and_a_large_one_has_its_own(run, monkeypatch):
+    shapes = []
+
+    def note(self, key, clip, *_):
+        shapes.append(clip.shape[1:4])
+        return np.zeros(np.multiply(clip.shape, (1, 1, 4, 4, 1)), np.float32)
+
+    monkeypatch.setattr(tc.Model, "generate", note)
+    for shape in ((5, 30, 40), (20, 120, 160), (500, 20, 30)):
+        run(np.zeros((*shape, 3), np.uint8))
+    assert set(shapes[:-17]) == {(32, 96, 84)} and set(shapes[-17:]) == {(32, 20, 30)}
+
+
+@pytest.mark.usefixtures("unoptimised")
+def test_two_steps_give_what_the_sampler_gives_when_it_takes_them_all():
+    """A step from a time to the same time changes nothing, but rules out the short way."""
+    predictor, usual = model().with_frames(3).predictor, model().sampling()
+
+    class Repeating(Sampling):
+        def times(self, process):
+            return usual.times(process)[np.array([0, 1, 1, 2])]
+
+    @jax.jit
+    def both(params, keys, given):
+        parts = predictor.prepare(params, keys, given)
+        return [
+            predictor._sample(params, keys, parts, x) for x in (usual, Repeating(3, *usual[1:]))
+        ]
+
+    given = np.pad(SMALL[None, :3, 8:20, 8:20] / 127.5 - 1, [(0, 0)] * 4 + [(0, 39)])
+    given[..., -3:] = 1  # The flow and the trust.
+    short, long = both(model().params, jax.random.key(0)[None], given)
+    np.testing.assert_allclose(short, long, atol=1e-3)
 
 
 def test_the_readmes_first_command_needs_no_model(tmp_path, monkeypatch):

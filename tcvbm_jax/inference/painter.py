@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 
 import jax
 import numpy as np
@@ -31,6 +32,7 @@ class Painter:
     key: Array
     sampling: Sampling
     tile: int | None
+    usual: bool = False  # Whether it takes the predictor's `usual_tile`.
 
     def folded(self, index: int) -> Painter:
         """The same, with other noise."""
@@ -48,6 +50,18 @@ class Painter:
             )
         return self.with_frames(frames)
 
+    @property
+    def tiling(self) -> Tiling:
+        """How its frames are cut up."""
+        predictor, scale = self.model.predictor, self.model.task.enlargement
+        budget = 1 if jax.default_backend() == "cpu" else ACCELERATOR
+        area = self.tile**2 if self.tile else int(predictor.tile_area(budget, self.sampling))
+        area = sys.maxsize if predictor.whole_frames else area
+        overlap = max(1, min(predictor.tile_overlap, int(area**0.5) // 3) // scale)
+        align = ALIGN // math.gcd(ALIGN, scale)
+        sides = tuple(side // scale for side in predictor.usual_tile or () if self.usual)
+        return Tiling(max(1, area // scale**2), overlap, scale, align, sides)
+
     def paint(
         self,
         given: np.ndarray,
@@ -60,23 +74,17 @@ class Painter:
         Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
         """
         task, (steps, sampler, _, detail) = self.model.task, self.sampling
-        predictor, scale = self.model.predictor, task.enlargement
-        budget = 1 if jax.default_backend() == "cpu" else ACCELERATOR
-        area = self.tile**2 if self.tile else int(predictor.tile_area(budget, self.sampling))
-        area = given[0].size * scale**2 if predictor.whole_frames else area
-        overlap, wanted = min(predictor.tile_overlap, int(area**0.5) // 3), wanted or scale
+        scale, tiling = task.enlargement, self.tiling._replace(scale=wanted or task.enlargement)
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
-            sides = (wanted * tile.shape[1], wanted * tile.shape[2])
+            sides = (tiling.scale * tile.shape[1], tiling.scale * tile.shape[2])
             white = np.iinfo(tile.dtype).max
             clip = tile[None] if white == 255 else tile[None] / np.float32(white)
             made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
             frames = made[0, task.lead : made.shape[1] - task.trail]
             return np.stack([resized(np.rint(x * white).astype(tile.dtype), sides) for x in frames])
 
-        align = ALIGN // math.gcd(ALIGN, scale)
-        tiling = Tiling(max(1, area // scale**2), max(1, overlap // scale), wanted, align)
         made = tiled(one, given[..., :3], tiling)
         if given.shape[3] < 4:
             return made

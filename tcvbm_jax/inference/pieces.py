@@ -21,6 +21,30 @@ class Tiling(NamedTuple):
     overlap: int
     scale: int
     align: int = ALIGN  # Tiles start at multiples of this.
+    sides: tuple[int, ...] = ()  # Of every tile, if they are not to be fitted to the frame.
+
+    def layout(self, height: int, width: int) -> tuple[Spans, Spans]:
+        """The rows and the columns: of `sides`, or else those that repeat the fewest pixels."""
+        if self.sides:
+            rows, columns = (
+                (side, list(range(0, max(length - self.overlap, 1), side - self.overlap)))
+                for side, length in zip(self.sides, (height, width), strict=True)
+            )
+            return rows, columns
+        if height * width <= self.area:
+            return (height, [0]), (width, [0])
+        side = int(self.area**0.5)
+        heights = (
+            max(side, self.area // width),
+            *range(side - side // 3, 3 * side // 2, self.align),
+        )
+        tries = (_spans(height, most, self) for most in heights)
+        return min(((x, _spans(width, self.area // x[0], self)) for x in tries), key=covered)
+
+
+def covered(layout: tuple[Spans, Spans]) -> int:
+    """The pixels of all its tiles."""
+    return math.prod(size * len(starts) for size, starts in layout)
 
 
 def windows[T](items: Iterable[T], length: int, overlap: int) -> Iterator[list[T]]:
@@ -58,9 +82,9 @@ def tiled(
 ) -> np.ndarray:
     """`function(tile, top, left)` over tiles of one size that cover `frames`, [N, H, W, C]."""
     height, width = frames.shape[1:3]
-    if height * width <= tiling.area:
+    (tall, tops), (wide, lefts) = tiling.layout(height, width)
+    if (tall, wide) == (height, width):
         return function(frames, 0, 0)
-    (tall, tops), (wide, lefts) = _layout(height, width, tiling)
     extra = ((0, 0), (0, tops[-1] + tall - height), (0, lefts[-1] + wide - width), (0, 0))
     padded, overlap = np.pad(frames, extra, "edge"), tiling.overlap * tiling.scale
 
@@ -72,18 +96,6 @@ def tiled(
     strips = (stitch(itertools.islice(made, len(lefts)), overlap, 2) for _ in tops)
     rows = (_gather(strip, 2, width * tiling.scale) for strip in strips)
     return _gather(stitch(rows, overlap, 1), 1, height * tiling.scale)
-
-
-def _layout(height: int, width: int, tiling: Tiling) -> tuple[Spans, Spans]:
-    """The rows and the columns that repeat the fewest pixels."""
-    side = int(tiling.area**0.5)
-    heights = (
-        max(side, tiling.area // width),
-        *range(side - side // 3, 3 * side // 2, tiling.align),
-    )
-    rows = (_spans(height, most, tiling) for most in heights)
-    layouts = ((x, _spans(width, tiling.area // x[0], tiling)) for x in rows)
-    return min(layouts, key=lambda both: math.prod(size * len(starts) for size, starts in both))
 
 
 def _spans(length: int, most: int, tiling: Tiling) -> Spans:

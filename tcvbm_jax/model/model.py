@@ -23,6 +23,7 @@ from tcvbm_jax.support import fields, pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.precision import fastest_dtype
+from tcvbm_jax.support.programs import remembered
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.tasks.task import Task
 
@@ -157,11 +158,12 @@ class Model:
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
         arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
         rest = (arrays, max(1, budget // size), predictor.dtype, origin is not None)
+        function = _generate if origin is None or self._runs_other_code else _generate_tile
         parts = [
-            map_examples(_generate, static, (part, *shared), *rest)
+            map_examples(function, static, (part, *shared), *rest)
             for part in self._parts(predictor, sampling)
         ]
-        made = np.concatenate(parts, 1)
+        made = np.concatenate(parts, 1) if parts[1:] else parts[0]
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return _assembled(predictor, known, made)
@@ -184,6 +186,11 @@ class Model:
         ):
             raise InputError(f"{refusal} network stacks the frames as channels.")
         return dataclasses.replace(self, predictor=predictor)
+
+    @property
+    def _runs_other_code(self) -> bool:
+        parts = (type(self.task), type(self.predictor.network))
+        return bool(self.passed) or any(not x.__module__.startswith("tcvbm_jax.") for x in parts)
 
     def _parts(self, predictor: Predictor, sampling: Sampling) -> list[Predictor]:
         """Frames that need no coupling are made apart, so that one program serves any number."""
@@ -225,10 +232,15 @@ def _generate(
     keys, given = jax.random.wrap_key_data(key_data), predictor.filled(given)[0]
     guess = predictor.task.guess(given)
     if origin is not None:
-        keys = place_keys(keys, jnp.tile(origin[None], (len(keys), 1)), guess.shape[1:4])
+        block = np.array([1, predictor.noise_block, predictor.noise_block])
+        origins = jnp.tile((origin // block)[None], (len(keys), 1))
+        keys = place_keys(keys, origins, tuple(guess.shape[1:4] // block))
     made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling, survey)
     if predictor.units or predictor.task.added_channels not in (0, channels):
         return predictor.bounded(made) / 2 + 0.5
     if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
         made += guess - pixels.to_channels(guess, channels)
     return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)
+
+
+_generate_tile = remembered(_generate)

@@ -65,8 +65,9 @@ def load(name: str | os.PathLike[str], network: Any = None, task: Task | None = 
     if "probe" in tree and not _computes(model, tree["probe"]):
         parts = " or ".join(model.passed)
         raise EditedError(f"The {parts} that you passed is not the one that trained {folder}.")
-    built_in = config.network.name in NETWORKS  # Others may depend on the size of a frame.
-    if built_in and (problem := differing_shapes(param_shapes(predictor, model.channels), params)):
+    # Another network may depend on the size of a frame. A shipped model is known to fit.
+    checked = config.network.name in NETWORKS and folder.parent != SHIPPED
+    if checked and (problem := differing_shapes(param_shapes(predictor, model.channels), params)):
         raise InputError(f"{path} does not fit its config.json: {problem}.")
     return model
 

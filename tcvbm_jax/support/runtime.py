@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jax
 
-from tcvbm_jax.support.files import cache_folder
+from tcvbm_jax.support.programs import programs_folder
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,15 @@ def keep_freed_memory(huge_too: bool = True) -> None:
     if platform.libc_ver()[0] == "glibc":
         settings = [(M_TRIM_THRESHOLD, 2**31 - 1), (M_TOP_PAD, 2**26), (M_ARENA_MAX, 1)]
         # Before 2.35, glibc takes the first threshold alone.
-        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 2**28)]
+        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 2**29)]
         for option, value in settings + ([(M_MMAP_MAX, 0)] if huge_too else limited):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def return_freed_memory() -> None:
+    """Hands back the gaps that glibc has kept, where large buffers no longer fit."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def collect_garbage_seldom() -> None:
@@ -41,7 +47,7 @@ def collect_garbage_seldom() -> None:
 
 def cache_compilations() -> None:
     """Keeps compiled programs between runs. They are code, so only the user may write there."""
-    folder = cache_folder() / "compiled"
+    folder = programs_folder()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError:

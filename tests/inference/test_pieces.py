@@ -27,6 +27,17 @@ def test_tiles_are_of_one_size_and_know_where_they_are(height, width, overlap, s
     assert len(shapes) == 1
 
 
+@given(st.integers(1, 70), st.integers(1, 70))
+def test_tiles_of_given_sides_cover_any_frame(height, width):
+    frames = np.random.default_rng(0).integers(256, size=(2, height, width, 1), dtype=np.uint8)
+
+    def paint(tile, top, left):
+        assert tile.shape == (2, 24, 20, 1)
+        return tile.copy()
+
+    np.testing.assert_array_equal(tiled(paint, frames, Tiling(1, 4, 1, sides=(24, 20))), frames)
+
+
 def test_tiles_are_laid_out_to_repeat_little():
     sizes = []
 
