@@ -16,7 +16,6 @@ from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
 from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.runtime import return_freed_memory
 
 SHORTEST = 4  # Frames of a window, however large they are.
 COMPILING = 1.5e6  # Given pixels. Enlarging them takes about half as long as compiling.
@@ -53,7 +52,6 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
                 pixels = resized(made[index].copy(), result.shape[:2])
                 yield waiting.popleft()._replace(pixels=pixels)
             del made
-            return_freed_memory()
 
     return dataclasses.replace(result, frames=frames).without_first(first - skipped)
 
