@@ -21,7 +21,7 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        """[..., C] to [..., features], in the precision of `x`."""
+        """C channels to `features`, in the precision of `x`."""
         shape = (x.shape[0 if self.planar else -1], self.features)
         kernel, bias = _weights(self, shape, self.zero, x)
         if self.planar:

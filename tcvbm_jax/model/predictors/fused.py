@@ -17,7 +17,7 @@ class FusedPredictor(DetailPredictor):
     fits_windows = True
     window, window_overlap = 32, 2
     tile_pixels, tile_overlap = 2**22, 16
-    usual_tile = (384, 336)  # It wastes nothing on 160x90 and its multiples.
+    usual_tile = (384, 336)  # It wastes little on 160x90 and its multiples.
 
     def tile_area(self, budget: float, sampling: Sampling) -> float:
         """The tracks and the noise take half of the memory."""
