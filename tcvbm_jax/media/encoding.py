@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import logging
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from fractions import Fraction
@@ -44,7 +46,8 @@ def encode(kind: Format, video: Video, path: Path, journal: Journal | None = Non
         stream = _add_stream(output, kind, video, tick, colours)
         timeline = video.timeline if kind.sound else None
         others = add_tracks(output, stream, kind, timeline, held) if timeline else iter(())
-        output.start_encoding()
+        with _same_priority():
+            output.start_encoding()
         waiting = next(others, None)
         last = journal.last[0] if journal and journal.last else -1
         packets = _packets(stream, kind, codec, frames, colours, last)
@@ -60,6 +63,19 @@ def encode(kind: Format, video: Video, path: Path, journal: Journal | None = Non
         while waiting is not None:
             output.mux(waiting)
             waiting = next(others, None)
+
+
+@contextlib.contextmanager
+def _same_priority() -> Iterator[None]:
+    """Under root, SVT-AV1 makes its caller a real-time thread, which would starve the machine."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, policy, priority)
 
 
 def _packets(

@@ -26,9 +26,12 @@ class Brush:
     calls: int = 0
     stop_at: int = -1
     error: BaseException | None = None
+    spares_windows: bool = False  # They are made far ahead, so a stop there shows at no set time.
 
     def __call__(self, given, start, wanted=None, places=None):
         self.calls += 1
+        if self.calls == self.stop_at and places is None and self.spares_windows:
+            self.stop_at += 1
         if self.calls == self.stop_at:
             raise self.error or KeyboardInterrupt
         if places is None:
@@ -58,6 +61,7 @@ def test_a_job_that_is_stopped_three_times_gives_the_same_frames(models, brush, 
     options = {"scale": 2, "fps": 24}
     tc.generate(models, source, tmp_path / "whole.npy", **options)
     whole, full = brush.calls, OSError(errno.ENOSPC, "No space left on device")
+    brush.spares_windows = True
     for brush.error in (None, full, None):
         brush.stop_at = brush.calls + 22
         with pytest.raises((KeyboardInterrupt, tc.InputError)):

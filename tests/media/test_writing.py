@@ -1,5 +1,7 @@
 import dataclasses
+import os
 import shutil
+import sys
 from fractions import Fraction
 
 import av
@@ -9,6 +11,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import tcvbm_jax as tc
+from tcvbm_jax.media.formats import Encoder, format_of
 from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.writing import check_output, write_video
 from tests.media.files import beep_time, gap, load, save, scene
@@ -37,6 +40,13 @@ def test_size_colours_and_times_survive(tmp_path, suffix, size):
     np.testing.assert_allclose(times, np.array(TIMES) / 1000, atol=1e-3)
     last = list(open_video(path).frames())[-1]
     assert float(last.time + last.duration) == pytest.approx(1.4, abs=1e-3)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux")
+def test_av1_leaves_the_priority_as_it_was(tmp_path, video):
+    path, before = tmp_path / "out.mkv", os.sched_getscheduler(0)
+    write_video(video, path, False, format_of(path, Encoder("av1", None)))
+    assert os.sched_getscheduler(0) == before == os.SCHED_OTHER
 
 
 @pytest.mark.parametrize("suffix", AUDIBLE)
