@@ -33,8 +33,9 @@ def follow(flow: Array, linked: Array, sides: tuple[int, ...] = ()) -> Lanes:
         for axis, side in ((2, width), (1, height)):
             times = -(-side // steps.shape[axis])
             steps = jax.lax.optimization_barrier(steps.repeat(times, axis))
-        y, x = (jnp.indices((height, width)) + steps[:, :height, :width]).reshape(2, -1)
+        y, x = steps[:, :height, :width] + jnp.indices((height, width))
         parent = jnp.where((y >= 0) & (y < height) & (x >= 0) & (x < width), y * width + x, size)
+        parent = jax.lax.optimization_barrier(parent).ravel()
         child = _sent(pixels, parent)
         goes_on = (looked_up(child[None], parent) == pixels) & (parent < size)
         free = _sent(lanes, _ranks(child[:size] < 0))
@@ -59,5 +60,6 @@ def _ranks(chosen: Array) -> Array:
     """
     rows = jnp.pad(chosen, (0, -len(chosen) % ROW)).reshape(-1, ROW).astype(jnp.float32)
     counts = jnp.matmul(rows, np.tri(ROW, dtype=np.float32).T, precision=EXACT).astype(int)
-    counts += (jnp.cumsum(counts[:, -1]) - counts[:, -1])[:, None]
-    return jnp.where(chosen, counts.ravel()[: len(chosen)] - 1, len(chosen))
+    before = jax.lax.optimization_barrier(jnp.cumsum(counts[:, -1]) - counts[:, -1] - 1)
+    ranks = jnp.where(rows > 0, counts + before[:, None], len(chosen))
+    return jax.lax.optimization_barrier(ranks).ravel()[: len(chosen)]

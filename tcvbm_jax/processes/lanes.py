@@ -20,29 +20,25 @@ from tcvbm_jax.processes.process import Process
 
 
 class Bases(NamedTuple):
-    """The matrix decomposed for every length up to N. A slot is a length and a place within it.
-
-    Row s of each table weighs the 2N − 1 frames around the one that holds slot s.
-    """
+    """The matrix decomposed for every length up to N. A slot is a length and a place within it."""
 
     eigenvalues: np.ndarray  # [slots]
-    to_modes: np.ndarray  # Uᵀ, [slots, 2N − 1]
-    to_frames: np.ndarray  # U
-    squares: np.ndarray  # U², [slots, slots]
+    modes: np.ndarray  # U for each length, padded with zeros, [N, N, N].
+
+    def matrices(self, gains: Array) -> Array:
+        """U diag(gains) Uᵀ for each length, [batch, N, N, N], from `gains`, [batch, slots]."""
+        lengths = jnp.zeros((len(gains), *self.modes.shape[:2]))
+        lengths = lengths.at[:, *np.tril_indices(len(self.modes))].set(gains)
+        return jnp.einsum("lpk,blk,lqk->blpq", self.modes, lengths, self.modes, precision=EXACT)
 
 
 @functools.cache
 def decompose(matrix: Callable[[int], np.ndarray], count: int) -> Bases:
     """Once, in float64."""
-    slots = count * (count + 1) // 2
-    eigenvalues, squares = np.zeros(slots), np.zeros((slots, slots))
-    tables = np.zeros((2, slots, 2 * count - 1))
-    for length in range(1, count + 1):
-        own, places = length * (length - 1) // 2 + np.arange(length), np.arange(length)
-        eigenvalues[own], modes = np.linalg.eigh(matrix(length))
-        tables[:, own[:, None], places[None] - places[:, None] + count - 1] = modes.T, modes
-        squares[np.ix_(own, own)] = modes**2
-    return Bases(*(x.astype(np.float32) for x in (eigenvalues, *tables, squares)))
+    eigenvalues, modes = np.zeros((count, count)), np.zeros((count,) * 3, np.float32)
+    for n in range(1, count + 1):
+        eigenvalues[n - 1, :n], modes[n - 1, :n, :n] = np.linalg.eigh(matrix(n))
+    return Bases(eigenvalues[np.tril_indices(count)].astype(np.float32), modes)
 
 
 class Lanes(NamedTuple):
@@ -71,24 +67,38 @@ class Lanes(NamedTuple):
 
     def to_modes(self, bases: Bases, x: Array) -> Array:
         """Uᵀ x."""
-        return self._mix(bases.to_modes, _taken(x, self.place)).reshape(x.shape)
+        return self._mix(bases.modes.mT[None], _taken(x, self.place)).reshape(x.shape)
 
     def to_frames(self, bases: Bases, y: Array) -> Array:
         """U y."""
-        mixed = self._mix(bases.to_frames, y.reshape(self.slot.shape))
+        mixed = self._mix(bases.modes[None], y.reshape(self.slot.shape))
         return _taken(mixed, self.lane).reshape(y.shape)
+
+    def scaled(self, bases: Bases, gains: Array, x: Array) -> Array:
+        """U diag(gains) Uᵀ x in one pass, for `gains`, [batch, slots]."""
+        mixed = self._mix(bases.matrices(gains), _taken(x, self.place))
+        return _taken(mixed, self.lane).reshape(x.shape)
 
     def diagonal(self, bases: Bases, gains: Array) -> Array:
         """That of U diag(gains) Uᵀ at each pixel, for `gains`, [batch, slots]."""
-        by_slot = jnp.matmul(gains, bases.squares.T, precision=EXACT)
+        lengths, places = np.tril_indices(len(bases.modes))
+        by_slot = bases.matrices(gains)[:, lengths, places, places]
         return _taken(Spectrum(self.slot).spread(by_slot), self.lane)
 
-    def _mix(self, table: np.ndarray, x: Array) -> Array:
-        """The barriers keep XLA from working out each value again for every frame that needs it."""
-        x = jax.lax.optimization_barrier(x)
-        count, flat = x.shape[1], jnp.asarray(table.ravel())
-        first = self.slot * table.shape[1] + count - 1 - jnp.arange(count)[None, :, None]
-        views = (flat[m:][: table.size - count + 1].at[first] for m in range(count))
+    def _mix(self, matrices: Array | np.ndarray, x: Array) -> Array:
+        """Each track times the matrix of its length, from `matrices`, [batch or 1, N, N, N].
+
+        The barriers keep XLA from working out each value again for every frame that needs it.
+        """
+        x, count = jax.lax.optimization_barrier(x), x.shape[1]
+        lengths, places = (i[:, None] for i in np.tril_indices(count))
+        padded = jnp.pad(matrices, ((0, 0),) * 3 + ((count - 1, count - 1),))
+        # The row of a slot weighs the 2N − 1 frames around the one that holds it.
+        band = padded[:, lengths, places, places + np.arange(2 * count - 1)[None]].ravel()
+        band = jax.lax.optimization_barrier(band)
+        row = self.slot + len(places) * np.arange(len(matrices))[:, None, None]
+        first = row * (2 * count - 1) + count - 1 - jnp.arange(count)[None, :, None]
+        views = (band[m:][: band.size - count + 1].at[first] for m in range(count))
         weights = (x.get(mode="promise_in_bounds", wrap_negative_indices=False) for x in views)
         mixed = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
         return jnp.asarray(jax.lax.optimization_barrier(mixed))
@@ -107,13 +117,7 @@ class Tracks(Basis):
 
     def scaled(self, gains: Array, x: Array) -> Array:
         """All channels follow the same tracks."""
-        lanes, spread = self.lanes, Spectrum(self.lanes.slot).spread(gains)
-
-        def one(channel: Array) -> Array:
-            modes = lanes.to_modes(self.bases, channel.reshape(spread.shape))
-            return lanes.to_frames(self.bases, spread * modes).reshape(channel.shape)
-
-        return jax.vmap(one, -1, -1)(x)
+        return jax.vmap(functools.partial(self.lanes.scaled, self.bases, gains), -1, -1)(x)
 
 
 def _taken(x: Array, indices: Array) -> Array:

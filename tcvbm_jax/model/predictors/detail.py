@@ -20,7 +20,7 @@ from tcvbm_jax.motion.tracks import follow
 from tcvbm_jax.networks.layers import fold_pixels, unfold_pixels
 from tcvbm_jax.processes.gaussian import fold_in_each, normal_like, per_mode, power
 from tcvbm_jax.processes.lanes import Bases, Lanes, decompose
-from tcvbm_jax.processes.laws import marginal
+from tcvbm_jax.processes.laws import Channel, marginal
 from tcvbm_jax.processes.levels import spread
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
@@ -54,26 +54,11 @@ class DetailPredictor(Predictor):
         return self.task.enlargement
 
     def predict(self, params: Params, problem: Detail, x: Array, t: Array) -> Array:
-        """X_0 as frames, from the state's modes.
-
-        The network sees the state with each mode weighted by its clarity, c² / s². That is a
-        weighted mean of X_0 along the track, plus noise that changes slowly along it.
-        """
-        x_end = None if self._ends_at_zero else problem.x_end
-        channel, bases = marginal(problem.process, x_end, t), self._bases(x)
-        pull = channel.signal * power(channel.variances, -1.0)
-        clarity = pull * channel.signal
-        clearest = jnp.maximum(clarity.max(1, keepdims=True), 1e-8)
-        view = per_mode(channel.modes, pull / clearest, x - channel.known)
-        view = problem.lanes.to_frames(bases, view)
-        noise = problem.lanes.diagonal(bases, clarity / clearest**2).reshape(x.shape)
-
-        def step(context: Array, view: Array, noise: Array) -> Array:
-            kept = 1 / (1 + noise)
-            seen = jax.lax.optimization_barrier((view * jnp.sqrt(kept), 1 - kept))
-            return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
-
-        return by_frame(step, problem.context, view, noise)
+        """X_0 as frames, from the state's modes."""
+        channel = marginal(problem.process, None if self._ends_at_zero else problem.x_end, t)
+        gains, noise = _view(channel)
+        view = per_mode(channel.modes, gains, x - channel.known)
+        return self._denoised(params, problem, problem.lanes.to_frames(self._bases(x), view), noise)
 
     def losses(
         self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
@@ -107,13 +92,14 @@ class DetailPredictor(Predictor):
         last = jnp.full(len(keys), times[-2])
         if sampling.steps == 2 and self._ends_at_zero:  # Both ends of the first step are 0.
             law = marginal(problem.process, None, last)
-            noise = self._noise(problem, fold_in_each(keys, 0))
-            x = per_mode(law.modes, law.variances**0.5, noise)
+            (gains, noise), drawn = _view(law), self._drawn(problem, fold_in_each(keys, 0))
+            view = problem.lanes.scaled(bases, gains * law.variances**0.5, drawn)
+            detail = self._denoised(params, problem, view, noise)
         else:
             path = (problem.process, predict_x0, problem.x_end, times[:-1], None)
             x = sample(keys, *path, sampling.sampler, lambda keys, _: self._noise(problem, keys))
-        # The last step lands on its prediction, which so need not go through the modes.
-        detail = self.predict(params, problem, x, last)
+            # The last step lands on its prediction, which so need not go through the modes.
+            detail = self.predict(params, problem, x, last)
         kept = spread(self.process, times)
 
         def finished(draft: Array, deviation: Array, detail: Array) -> Array:
@@ -122,6 +108,17 @@ class DetailPredictor(Predictor):
             return jnp.clip(draft + added, -1, 1)
 
         return by_frame(finished, problem.draft, problem.deviation, detail)
+
+    def _denoised(self, params: Params, problem: Detail, view: Array, noise: Array) -> Array:
+        """X_0, from the frames of a `_view` that has this `noise` in its modes."""
+
+        def step(context: Array, view: Array, noise: Array) -> Array:
+            kept = 1 / (1 + noise)
+            seen = jax.lax.optimization_barrier((view * jnp.sqrt(kept), 1 - kept))
+            return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
+
+        noise = problem.lanes.diagonal(self._bases(view), noise).reshape(view.shape)
+        return by_frame(step, problem.context, view, noise)
 
     def _init(self, key: Array, *seen: Any) -> Params:
         def call_each(network: Any) -> None:
@@ -160,10 +157,12 @@ class DetailPredictor(Predictor):
         return decompose(self.matrix, like.shape[1])
 
     def _noise(self, problem: Detail, keys: Array) -> Array:
-        """It is drawn in the frames, so that tiles and windows that overlap share it."""
+        return problem.lanes.to_modes(self._bases(problem.x_end), self._drawn(problem, keys))
+
+    def _drawn(self, problem: Detail, keys: Array) -> Array:
+        """Noise is drawn in the frames, so that tiles and windows that overlap share it."""
         blocks = normal_like(keys, fold_pixels(problem.x_end, self.noise_block))
-        drawn = unfold_pixels(blocks, self.noise_block)
-        return problem.lanes.to_modes(self._bases(drawn), drawn)
+        return unfold_pixels(blocks, self.noise_block)
 
     def _call(self, params: Params, part: str, *arguments: Any) -> Any:
         def call(network: Any) -> Any:
@@ -175,6 +174,18 @@ class DetailPredictor(Predictor):
 def brightness(frames: Array) -> Array:
     """Luma, or the mean of any other channels."""
     return pixels.to_channels(frames, 1) if frames.shape[-1] == 3 else frames.mean(-1)[..., None]
+
+
+def _view(channel: Channel) -> tuple[Array, Array]:
+    """The gain of each mode in what the network sees of the state, and its variance there.
+
+    Each mode is weighted by its clarity, c² / s². That gives a weighted mean of X_0 along the
+    track, plus noise that changes slowly along it.
+    """
+    pull = channel.signal * power(channel.variances, -1.0)
+    clarity = pull * channel.signal
+    clearest = jnp.maximum(clarity.max(1, keepdims=True), 1e-8)
+    return pull / clearest, clarity / clearest**2
 
 
 def _texture(frames: Array) -> Array:
