@@ -50,6 +50,21 @@ def test_a_still_is_left_as_it_is():
     assert abs(between(REAL[0], REAL[0], [0.25, 0.5, 0.75]) - REAL[:1]).max() < 0.5
 
 
+@pytest.mark.usefixtures("unoptimised")
+def test_a_patch_for_training_turns_with_the_picture():
+    predictor, still = model().with_frames(3).predictor, REAL[None, [0, 0], :8, :8] / 127.5 - 1
+
+    @jax.jit
+    def draft(choice):
+        seen = predictor.reoriented(predictor.analyse(still), choice)
+        return predictor.prepare(model().params, KEY[None], seen).draft
+
+    np.testing.assert_allclose(draft(np.array([1, 0, 0], bool)), still[:, 1:, ::-1], atol=0.01)
+    np.testing.assert_allclose(
+        draft(np.array([0, 0, 1], bool)), still[:, 1:].swapaxes(2, 3), atol=0.01
+    )
+
+
 def test_it_is_the_same_under_jit():
     pair = REAL[None, [0, 2]]
     wanted = model().generate(KEY, pair)

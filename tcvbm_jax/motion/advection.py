@@ -6,7 +6,7 @@ from jax import Array
 
 from tcvbm_jax.motion.flow import estimate_flow
 from tcvbm_jax.motion.images import blur_again, double, halve, pad_to_multiple
-from tcvbm_jax.motion.warping import warp, warp_flow
+from tcvbm_jax.motion.warping import warp
 
 HALVINGS = 4
 SMOOTHING = 12  # Blurs at a quarter of the size. Only the broad motion lasts.
@@ -29,7 +29,7 @@ def paths_back(flow: Array, count: int) -> Array:
     """The flows to where each pixel was 1 to `count` frames ago, [count, 2, batch, H, W, 1]."""
 
     def back(path: Array, _: None) -> tuple[Array, Array]:
-        path -= warp_flow(flow, path)
+        path -= warp(flow, path)
         return path, path
 
     return jax.lax.scan(back, jnp.zeros_like(flow), length=count)[1]

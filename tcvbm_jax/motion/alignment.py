@@ -24,7 +24,7 @@ from tcvbm_jax.motion.images import (
     reorient_flow,
     slopes,
 )
-from tcvbm_jax.motion.warping import inside, pick, polynomial, warp_flow
+from tcvbm_jax.motion.warping import inside, pick, polynomial, warp
 from tcvbm_jax.processes.gaussian import EXACT
 from tcvbm_jax.support.devices import map_frames
 
@@ -75,12 +75,12 @@ def _both_ways(pair: tuple[Array, Array]) -> Array:
     """The flows from each frame of a pair to the other, [ways, 2, 1, H / 2, W / 2, 1]."""
     midway = halve(estimate_flow(pair[0][None], pair[1][None], HALVINGS))
     both = jnp.concatenate([midway, -midway], 1)
-    return warp_flow(both, both / 4).swapaxes(0, 1)[:, :, None]
+    return warp(both, both / 4).swapaxes(0, 1)[:, :, None]
 
 
 def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
     """Follows the later neighbours and then the earlier ones, with a flow at half the size."""
-    own, count = frames[index][None], min(NEIGHBOURS, len(frames) - 1)
+    own, count = jax.lax.optimization_barrier(frames[index][None]), min(NEIGHBOURS, len(frames) - 1)
     later = jnp.clip(count // 2, count - index, len(frames) - 1 - index)
     slope, interpolant = slopes(blur(own)), _interpolant(own[0])
     texture = blur_again((own - blur(own)) ** 2, 4) + FLAT
@@ -103,9 +103,10 @@ def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
     def follow(carry: tuple[Array, ...], turn: Array) -> tuple[tuple[Array, ...], None]:
         (coarse, bins, before), earlier = carry, turn >= later
         other = jnp.where(earlier, index + later - turn - 1, index + turn + 1)
-        neighbour, step = frames[other][None], steps[other - 1 + earlier, earlier.astype(int)]
+        step = steps[other - 1 + earlier, earlier.astype(int)]
+        neighbour, step = jax.lax.optimization_barrier((frames[other][None], step))
         coarse = jnp.where(turn == later, 0, coarse)
-        coarse = refined(neighbour, coarse + warp_flow(step, coarse / 2))
+        coarse = refined(neighbour, coarse + warp(step, coarse / 2))
         flow = double(coarse)
         error, offset = residual(neighbour, flow)
         mismatch = blur_again(blur(error) ** 2, 2) / texture

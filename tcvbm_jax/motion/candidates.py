@@ -13,8 +13,10 @@ import numpy as np
 from einops import rearrange
 from jax import Array
 
-from tcvbm_jax.motion.images import blur, blur_again, double, halve, slopes
-from tcvbm_jax.motion.warping import SPLINE, inside, splat, warp, warp_flow
+from tcvbm_jax.motion.blocks import blur_blocks, move_blocks
+from tcvbm_jax.motion.images import blur, blur_again, halve, mean_of, slopes
+from tcvbm_jax.motion.warping import inside, splat, warp
+from tcvbm_jax.support.devices import in_turn
 
 SOURCES = (0, 0, 0, 0, 1, 1, 1, 1, 0)  # The search that each flow comes from.
 FLOWS = len(SOURCES)
@@ -27,39 +29,42 @@ SIDES = np.array([-1, 1], np.float32).reshape(1, 2, 1, 1, 1)
 
 
 class Candidates(NamedTuple):
-    """All but the images are at half their size. Odds and cues are planes, [..., K, h, w, 1]."""
+    """All are planes of half the size, [..., h, w, 1]. The images are so in blocks of 2 x 2."""
 
-    images: Array  # Both key frames moved along each flow, [..., 2 FLOWS, H, W, C]
+    images: Array  # Both key frames moved along each flow, [..., FLOWS, C, 2, 2, sides, h, w, 1]
     odds: Array  # The log weight of each image, by how well the two sides agree, and by time.
     cues: Array  # Whatever else speaks for a flow or against it. None depends on which way is up.
     doubt: Array  # From 0, at a key frame or where all images agree, to 1.
-    flow: Array  # From the first key frame to the last, down and across.
+    flow: Array  # From the first key frame to the last, down and across, [..., h, w, 2]
 
 
-def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Array) -> Candidates:
+def candidates(pair: Array, every: Array, found: Array | np.ndarray, place: Array) -> Candidates:
     """For a time from 0 to 1 between frames [2, H, W, C] of even sides.
 
-    It also takes their `spline`, and what `search` has `found`.
+    It also takes their `every_block`, and what `search` has `found`.
     """
     small, times = halve(pair), jnp.stack([-place, 1 - place]).reshape(1, 2, 1, 1, 1)
     smooth, sharp = flows = rearrange(
         jnp.asarray(found), "searches ways h w axes -> searches axes ways h w 1"
     )
     # Where a key frame's own flow finds no match, the other does not show that point.
-    errors = [_distance(small, warp(small[::-1], flow * SIDES / -2)) for flow in flows]
+    misses = (abs(small - warp(small[::-1], flow * SIDES / -2)) for flow in flows)
+    errors = [blur(mean_of(x, -1)[..., None]) for x in misses]
     ideas = [
         smooth,
         jnp.stack([_aside(smooth[:, 0], ASIDE), _aside(smooth[:, 1], -ASIDE)], 1),
         splat(sharp, times * sharp / -2, errors[1] / MATCHED),
-        warp_flow(sharp, times * sharp),
+        warp(sharp, times * sharp),
     ]
     usual = smooth.mean(1, keepdims=True)
 
     def follow(idea: tuple[Array, Array]) -> tuple[Array, Array]:
         flow, error = idea[0][:, None], idea[1]
-        images = jax.lax.optimization_barrier(warp(splines, times * double(flow), SPLINE))
+        images = move_blocks(every, times * flow)
+        apart = blur_blocks(mean_of(abs(images[:, :, :, 0] - images[:, :, :, 1]), 0))
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
-        logs = [halve(_distance(*images)), *warp(error, times * flow / 2)]
+        unmatched = jax.lax.optimization_barrier(warp(error, times * flow / 2))
+        logs = [mean_of(mean_of(apart, 0), 0), *unmatched]
         cues = [jnp.log(x + FAINT) / 2 + 1.5 for x in logs]
         cues += [
             jnp.log(1 + jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)
@@ -67,14 +72,14 @@ def candidates(pair: Array, splines: Array, found: Array | np.ndarray, place: Ar
         cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
         return images, jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
 
-    every = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
-    images, seen = jax.lax.map(follow, (every, jnp.stack([errors[i] for i in SOURCES])))
+    followed = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
+    images, seen = in_turn(follow, (followed, jnp.stack([errors[i] for i in SOURCES])))
     wide = blur_again(seen[:, :4], 4)
     mismatch, cues = wide[:, 0], jnp.concatenate([wide[:, 1:], seen[:, 1:]], 1)
     odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]
     doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
     odds -= OUTSIDE * cues[:, -2:]
-    images, odds, cues = (x.reshape(-1, *x.shape[2:]) for x in (images, odds, cues))
+    odds, cues = (x.reshape(-1, *x.shape[2:]) for x in (odds, cues))
     return Candidates(images, odds, cues, doubt, rearrange(usual, "axes 1 h w 1 -> h w axes"))
 
 
@@ -87,9 +92,3 @@ def _aside(flow: Array, by: int) -> Array:
     height, width = flow.shape[1:3]
     padded = jnp.pad(flow, ((0, 0), (ASIDE, ASIDE), (ASIDE, ASIDE), (0, 0)), "edge")
     return padded[:, ASIDE + by :, ASIDE + by :][:, :height, :width]
-
-
-def _distance(a: Array, b: Array) -> Array:
-    return blur(
-        sum(abs(a[..., i, None] - b[..., i, None]) for i in range(a.shape[-1])) / a.shape[-1]
-    )

@@ -1,8 +1,11 @@
 """Filters and changes of size for images [..., H, W, C]."""
 
+from collections.abc import Iterable
+
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 
 @jax.jit
@@ -13,7 +16,7 @@ def blur(x: Array) -> Array:
     """
     x = jax.lax.optimization_barrier(x)
     for axis in (x.ndim - 3, x.ndim - 2):
-        before, after = (_shifted(x, axis, by) for by in (1, -1))
+        before, after = (shifted(x, axis, by, x) for by in (1, -1))
         x = jax.lax.optimization_barrier((before + 2 * x + after) / 4)
     return x
 
@@ -41,6 +44,16 @@ def double(x: Array) -> Array:
     return blur(x.repeat(2, -3).repeat(2, -2))
 
 
+def mean_of(x: Array, axis: int) -> Array:
+    """`mean`, along a short axis. As a sum of its parts, it joins the arithmetic around it."""
+    return jnp.asarray(sum(jnp.unstack(x, axis=axis))) / x.shape[axis]
+
+
+def weighted(weights: Iterable[ArrayLike], parts: Iterable[Array]) -> Array:
+    """The sum of each part times its weight. Like `mean_of`, it needs no loop of its own."""
+    return jnp.asarray(sum(weight * x for weight, x in zip(weights, parts, strict=True)))
+
+
 def reorient(x: Array, choice: Array, axes: tuple[int, int] = (-3, -2)) -> Array:
     """Flips the first axis, flips the second, and swaps two equal ones, as three booleans say."""
     for flips, axis in zip(choice[:2], axes, strict=True):
@@ -60,7 +73,9 @@ def pad_to_multiple(x: Array, k: int) -> Array:
     return jnp.pad(x, [(0, 0)] * (x.ndim - 3) + extra + [(0, 0)], "edge")
 
 
-def _shifted(x: Array, axis: int, by: int) -> Array:
+def shifted(x: Array, axis: int, by: int, edge: Array) -> Array:
+    """`x`, moved on by 1 or −1. What comes in is that of `edge`."""
+    axis %= x.ndim
     margins = [(by, -by, 0) if i == axis else (0, 0, 0) for i in range(x.ndim)]
-    edge = jax.lax.broadcasted_iota(int, x.shape, axis) == (0 if by > 0 else x.shape[axis] - 1)
-    return jnp.where(edge, x, jax.lax.pad(x, jnp.zeros((), x.dtype), margins))
+    new = jax.lax.broadcasted_iota(int, x.shape, axis) == (0 if by > 0 else x.shape[axis] - 1)
+    return jnp.where(new, edge, jax.lax.pad(x, jnp.zeros((), x.dtype), margins))

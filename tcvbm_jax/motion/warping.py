@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from tcvbm_jax.motion.images import blur
+from tcvbm_jax.motion.images import blur, weighted
 
 Taps = tuple[tuple[float, ...], ...]
 
@@ -42,26 +42,39 @@ def inside(flow: Array) -> Array:
 
 
 def warp(image: Array, flow: Array, taps: Taps = LINEAR) -> Array:
-    """The image at each pixel's place plus its `flow`. Its edges go on for ever."""
-    batch, height, width, channels = image.shape
+    """The image at each pixel's place plus its `flow`. Its edges go on for ever.
+
+    Any axes before the batch, such as the two of another flow, are moved alike.
+    """
     margin = ((len(taps) - 1) // 2, len(taps) // 2)
-    padded = jnp.pad(image, ((0, 0), margin, margin, (0, 0)), "edge")
-    y, x = targets(flow)
-    y, x = jnp.clip(y, 0, height - 1), jnp.clip(x, 0, width - 1)
-    rows = jnp.arange(batch).reshape(-1, 1, 1, 1) * padded.shape[1] + y.astype(int)
-    corners, flat = (rows * padded.shape[2] + x.astype(int))[..., 0], padded.reshape(-1, channels)
+    padded = jnp.pad(image, [(0, 0)] * (image.ndim - 3) + [margin, margin, (0, 0)], "edge")
+    return look_up(padded, targets(flow), taps)
+
+
+def look_up(image: Array, places: Array, taps: Taps) -> Array:
+    """The sum over `taps`, whose first lies at `places`, or as near as keeps all in the image."""
+    *planes, batch, tall, wide, channels = image.shape
+    y, x = (jnp.clip(z, 0, side - len(taps)) for z, side in zip(places, (tall, wide), strict=True))
+    rows = jax.lax.broadcasted_iota(int, y.shape, 0) * tall + y.astype(int)
+    corners = rows * wide + x.astype(int)
     downs, acrosses = ([polynomial(tap, z - jnp.floor(z)) for tap in taps] for z in (y, x))
     # Fused with the lookups, the weights would be worked out one by one, and for each channel.
     corners, downs, acrosses = jax.lax.optimization_barrier((corners, downs, acrosses))
-    count = len(flat) - (len(taps) - 1) * (padded.shape[2] + 1)
+    size, flat = batch * tall * wide, image.reshape(-1, channels)
 
-    def tap(i: int, j: int) -> Array:
+    def tap(start: int) -> Array:
         """With one index into shifted views, XLA checks its bounds once for all taps."""
-        view = flat[i * padded.shape[2] + j :][:count]
-        return view.at[corners].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        view = flat[start:][: size - (len(taps) - 1) * (wide + 1)]
+        return view.at[corners[..., 0]].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    lines = (sum(x * tap(i, j) for j, x in enumerate(acrosses)) for i in range(len(taps)))
-    return jnp.asarray(sum(y * line for y, line in zip(downs, lines, strict=True)))
+    def line(start: int) -> Array:
+        return weighted(acrosses, (tap(start + j) for j in range(len(taps))))
+
+    def moved(start: int) -> Array:
+        return weighted(downs, (line(start + i * wide) for i in range(len(taps))))
+
+    made = jnp.stack([moved(start) for start in range(0, len(flat), size)])
+    return made.reshape(*planes, *made.shape[1:])
 
 
 def spline(image: Array) -> Array:
@@ -74,20 +87,13 @@ def spline(image: Array) -> Array:
             jax.lax.slice_in_dim(padded, i, i + image.shape[axis], 1, axis)
             for i in range(len(taps))
         )
-        image = jnp.asarray(
-            sum(float(tap) * x for tap, x in zip(taps / taps.sum(), parts, strict=True))
-        )
+        image = weighted(map(float, taps / taps.sum()), parts)
     return jax.lax.optimization_barrier(image)
 
 
 def pick(image: Array, flow: Array) -> Array:
     """`warp` for a flow of whole pixels."""
     return jax.lax.optimization_barrier(warp(image, flow, ((1,),)))
-
-
-def warp_flow(other: Array, flow: Array) -> Array:
-    """`warp` for both parts of another flow."""
-    return jnp.stack([warp(part, flow) for part in other])
 
 
 def splat(values: Array, flow: Array, cost: Array) -> Array:

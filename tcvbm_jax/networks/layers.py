@@ -17,16 +17,18 @@ class Linear(nn.Module):
 
     features: int
     zero: bool = False
-    planar: bool = False  # The channels are the first axis, and not the last.
+    planar: tuple[bool, bool] = (False, False)  # Whether channels come, and go, as the first axis.
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         """C channels to `features`, in the precision of `x`."""
-        shape = (x.shape[0 if self.planar else -1], self.features)
-        kernel, bias = _weights(self, shape, self.zero, x)
-        if self.planar:
-            return (kernel.T @ x.reshape(len(x), -1) + bias[:, None]).reshape(-1, *x.shape[1:])
-        return (x.reshape(-1, x.shape[-1]) @ kernel + bias[None]).reshape(*x.shape[:-1], -1)
+        comes, goes = self.planar
+        sides, axis = (x.shape[1:], 0) if comes else (x.shape[:-1], 1)
+        flat = x.reshape(len(x), -1) if comes else x.reshape(-1, x.shape[-1])
+        kernel, bias = _weights(self, (flat.shape[axis], self.features), self.zero, x)
+        if goes:
+            return (jnp.tensordot(kernel, flat, (0, axis)) + bias[:, None]).reshape(-1, *sides)
+        return (jnp.tensordot(flat, kernel, (axis, 0)) + bias[None]).reshape(*sides, -1)
 
 
 class Conv(nn.Module):

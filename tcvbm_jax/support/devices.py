@@ -54,10 +54,15 @@ def host_share(total: int) -> tuple[int, int]:
     return jax.process_index() * count, count
 
 
+def in_turn(function: Callable[[Any], Any], parts: Any) -> Any:
+    """`lax.map`. Without the barrier, XLA would not vectorise the first arithmetic on each part."""
+    return jax.lax.map(lambda x: function(jax.lax.optimization_barrier(x)), parts)
+
+
 def map_frames(function: Callable[[Any], Any], frames: Any) -> Any:
     """`function` along the first axis: in turn on a CPU, whose caches are small, else at once."""
     if jax.default_backend() == "cpu":
-        return jax.lax.map(function, frames)
+        return in_turn(function, frames)
     return jax.vmap(function)(frames)
 
 
@@ -86,7 +91,7 @@ def map_examples(
             rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
             part = jax.tree.map(operator.itemgetter(rows), arrays)
             results.append(np.asarray(mapped(shared, part)))
-    return np.concatenate(results)[:total]
+    return (np.concatenate(results) if results[1:] else results[0])[:total]
 
 
 def side_by_side[T, R](

@@ -10,16 +10,16 @@ from jax import Array
 
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
 from tcvbm_jax.model.predictors.direct import Params, Sampling
+from tcvbm_jax.motion.blocks import every_block
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
-from tcvbm_jax.motion.warping import spline
 from tcvbm_jax.support.devices import map_frames
 
 type Survey = Array | np.ndarray
 
 SIZES = (2 * FLOWS, CUES * FLOWS, 1, 2)  # The channels of all that follows the images.
-PACKING = "k (h i) (w j) c", "h w (k i j c)"
+PACKING = "k c i j s h w 1", "h w (k c i j s)"
 
 
 class BlendedPredictor(DetailPredictor):
@@ -50,7 +50,8 @@ class BlendedPredictor(DetailPredictor):
         """The flow turns with the picture."""
         seen = _unpacked(given)
         turned = Candidates(*(reorient(x, choice) for x in seen))
-        return _packed(turned._replace(flow=reorient_flow(seen.flow, choice)))
+        images = reorient(turned.images, choice, (-6, -5))  # And within each block.
+        return _packed(turned._replace(images=images, flow=reorient_flow(seen.flow, choice)))
 
     def difficulty(self, given: Array, target: Array) -> Array:
         """How far the key frames are from agreeing along their motion."""
@@ -78,7 +79,7 @@ class BlendedPredictor(DetailPredictor):
 
     def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
         found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
-        pairs = (even, map_frames(spline, even), jnp.asarray(found))
+        pairs = (even, map_frames(every_block, even), jnp.asarray(found))
         return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place), pairs)
 
     def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
@@ -91,7 +92,7 @@ class BlendedPredictor(DetailPredictor):
 
 
 def _packed(seen: Candidates) -> Array:
-    images = rearrange(seen.images, "... {} -> ... {}".format(*PACKING), i=2, j=2)
+    images = rearrange(seen.images, "... {} -> ... {}".format(*PACKING))
     planes = (x[..., 0] for x in (seen.odds, seen.cues))
     return jnp.concatenate([images, *(jnp.moveaxis(x, -3, -1) for x in planes), *seen[3:]], -1)
 
@@ -102,4 +103,4 @@ def _unpacked(given: Array) -> Candidates:
     )
     planes = (jnp.moveaxis(x, -1, -3)[..., None] for x in (odds, cues))
     pattern = "... {1} -> ... {0}".format(*PACKING)
-    return Candidates(rearrange(images, pattern, k=2 * FLOWS, i=2, j=2), *planes, *others)
+    return Candidates(rearrange(images, pattern, k=FLOWS, i=2, j=2, s=2), *planes, *others)

@@ -12,7 +12,7 @@ from jax import Array
 from tcvbm_jax.model.predictors.detail import brightness
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Problem, Sampling, Score
 from tcvbm_jax.motion.flow import estimate_flow
-from tcvbm_jax.motion.warping import CUBIC, targets, warp, warp_flow
+from tcvbm_jax.motion.warping import CUBIC, targets, warp
 from tcvbm_jax.networks.layers import fold_pixels
 from tcvbm_jax.tasks.task import Context, beside
 
@@ -68,7 +68,7 @@ def _moved(picture: Array, motion: Array) -> Array:
     sides = jnp.array(picture.shape[1:3]).reshape(2, 1, 1, 1, 1)
 
     def follow(path: Array, flow: Array) -> tuple[Array, Array]:
-        path = flow + warp_flow(path, flow * GRID / SIDE)
+        path = flow + warp(path, flow * GRID / SIDE)
         fine = jax.image.resize(path, (2, *picture.shape[:-1], 1), "cubic") * sides / SIDE
         ends = targets(fine)
         mirrored = sides - 1 - abs(sides - 1 - abs(ends))

@@ -1,5 +1,6 @@
 """Interpolation from candidates: a network weighs them, pixel by pixel, and adds the rest."""
 
+import functools
 from typing import ClassVar
 
 import flax.linen as nn
@@ -9,14 +10,14 @@ from einops import rearrange
 from jax import Array
 from ml_collections import ConfigDict
 
+from tcvbm_jax.motion.blocks import blur_blocks, double_to_blocks
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates
-from tcvbm_jax.motion.images import blur, double, pad_to_multiple
+from tcvbm_jax.motion.images import mean_of, pad_to_multiple, weighted
 from tcvbm_jax.networks.footage.fusion import Denoiser, GatedBlock, denoiser
 from tcvbm_jax.networks.layers import Linear, fold_pixels, unfold_pixels
 
 CONTRAST = 16  # Brings differences between candidates to about unit size.
 JUDGE = 16  # The width of the part that rates each flow alone.
-FOLD = "b k (h i) (w j) -> k (i j) b h w"  # Whole planes, which a CPU works through fastest.
 LEVELS = (1.5, 2.0)  # The widths at a quarter and at an eighth of the size, over that at a half.
 
 
@@ -32,22 +33,26 @@ class Blender(nn.Module):
         odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, seen.cues))
         cues = jax.lax.optimization_barrier(cues.astype(dtype))
         odds += self._judge(cues)
-        planes = (x.astype(dtype) for x in _contrasts(seen.images, nn.softmax(odds, 0)))
-        h = Linear(self.width, planar=True)(jnp.concatenate([*planes, cues]))
-        h = self._unet(rearrange(h, "k b h w -> b h w k"))
-        out = Linear(len(odds) + 5, zero=True, planar=True)(rearrange(h, "b h w k -> k b h w"))
+        flows = jnp.unstack(seen.images, axis=1)
+        images = [side for flow in flows for side in jnp.unstack(flow, axis=-4)]
+        planes = (x.astype(dtype) for x in _contrasts(images, _softmax(odds)))
+        h = self._unet(Linear(self.width, planar=(True, False))(jnp.concatenate([*planes, cues])))
+        out = Linear(len(odds) + 5, zero=True, planar=(False, True))(h)
         logits, sharpen, rest = jnp.split(out.astype(odds.dtype), [len(odds), -4])
-        sharpen, rest = (rearrange(x, "k b h w -> b h w k") for x in (sharpen, rest))
-        weights = double(nn.softmax(odds + 2 * logits, 0)[..., None])
-        blend = sum(weight * seen.images[:, k] for k, weight in enumerate(weights))
-        change = double(sharpen) * (blend - blur(blend)) + unfold_pixels(rest, 2) / (2 * CONTRAST)
-        return blend + double(seen.doubt) * change, h
+        weights = double_to_blocks(_softmax(odds + 2 * logits)[..., None])[:, :, None]
+        blend = weighted(weights, images)
+        sharpen, doubt = (double_to_blocks(x)[:, None] for x in (sharpen[0, ..., None], seen.doubt))
+        rest = rearrange(rest, "(i j) b h w -> b 1 i j h w 1", i=2) / (2 * CONTRAST)
+        change = sharpen * (blend - blur_blocks(blend)) + rest
+        made = jax.lax.optimization_barrier(blend + doubt * change)
+        return rearrange(made, "b c i j h w 1 -> b (h i) (w j) c"), h
 
     @nn.nowrap
     def _judge(self, cues: Array) -> Array:
         """The same few weights rate both sides of every flow, so they are learned quickly."""
         own = self.param("flows", nn.initializers.zeros, (FLOWS * JUDGE,)).astype(cues.dtype)
-        first, second = Linear(JUDGE, planar=True), Linear(2, zero=True, planar=True)
+        first = Linear(JUDGE, planar=(True, True))
+        second = Linear(2, zero=True, planar=(True, True))
         pairs = zip(cues.reshape(FLOWS, CUES, -1), own.reshape(FLOWS, -1, 1), strict=True)
         ratings = [second(nn.relu(first(seen) + bias)) for seen, bias in pairs]
         return 4 * jnp.stack(ratings).reshape(-1, *cues.shape[1:])
@@ -65,20 +70,22 @@ class Blender(nn.Module):
         return GatedBlock()(h + unfold_pixels(fine, 2)[:, : h.shape[1], : h.shape[2]])
 
 
-def _contrasts(images: Array, chances: Array) -> list[Array]:
-    """As planes: how each image differs from the likely picture, and that picture's edges.
+def _contrasts(images: list[Array], chances: Array) -> list[Array]:
+    """As planes: how each image differs from the likely picture, and that picture's edges."""
+    grey = jnp.stack([mean_of(x, 1) for x in images], 1)
+    grey, chances = jax.lax.optimization_barrier((grey, chances))
+    likely = weighted(chances[:, :, None, None, ..., None], jnp.unstack(grey, axis=1))
+    likely = jax.lax.optimization_barrier(likely)[:, None]
+    parts = ((grey - likely) / 2, likely - blur_blocks(likely))
+    planes = jax.lax.optimization_barrier([2 * nn.soft_sign(CONTRAST * x) for x in parts])
+    return [rearrange(x, "b k i j h w 1 -> (k i j) b h w") for x in planes]
 
-    The barriers keep XLA from fusing arithmetic with a transposition, which it cannot vectorise.
-    """
-    apart = jax.lax.optimization_barrier
-    grey = apart(sum(jnp.unstack(images, axis=-1)) / images.shape[-1])
-    grey, chances = apart((rearrange(grey, FOLD, i=2, j=2), chances))
-    likely = jnp.asarray(sum(chance[None] * x for chance, x in zip(chances, grey, strict=True)))
-    picture = rearrange(likely, "(i j) b h w -> b 1 (h i) (w j)", i=2)
-    edges = rearrange(picture - blur(picture[..., None])[..., 0], FOLD, i=2, j=2)
-    likely, edges = apart((likely, edges))
-    planes = apart([2 * nn.soft_sign(CONTRAST * x) for x in ((grey - likely[None]) / 2, edges)])
-    return [x.reshape(-1, *chances.shape[1:]) for x in planes]
+
+def _softmax(planes: Array) -> Array:
+    """Along the first axis, which XLA's own reductions go through slowly."""
+    top = jax.lax.optimization_barrier(functools.reduce(jnp.maximum, planes))
+    powers = jax.lax.optimization_barrier(jnp.exp(planes - jax.lax.stop_gradient(top)[None]))
+    return powers * jax.lax.optimization_barrier(1 / sum(powers))[None]
 
 
 class Blend(nn.Module):
