@@ -5,9 +5,11 @@ import inspect
 import logging
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import jax
+from tqdm import tqdm
 
 from tcvbm_jax.config.loading import get_config, run_name
 from tcvbm_jax.config.resolution import overridden
@@ -27,6 +29,7 @@ def run(args: argparse.Namespace) -> None:
         runtime.join_hosts(args.coordinator, args.hosts, args.host)
     runtime.cache_compilations()
     runtime.quieten_orbax()
+    tqdm.set_lock(threading.RLock())  # Its own lock starts a process.
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     log.setLevel(logging.INFO if is_first_host() else logging.ERROR)
     COMMANDS[args.command](args)
