@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import mmap
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -113,10 +112,7 @@ def _spans(length: int, most: int, tiling: Tiling) -> Spans:
 def _gather(parts: Iterator[np.ndarray], axis: int, length: int) -> np.ndarray:
     """Joins the parts up to `length`, without holding them all beside the result."""
     first, start = next(parts), 0
-    shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
-    # On the heap it would take the place of a tile's buffers, which would then need a new one.
-    pages = mmap.mmap(-1, math.prod(shape) * first.itemsize, access=mmap.ACCESS_COPY)
-    whole = np.ndarray(shape, first.dtype, pages)
+    whole = np.empty((*first.shape[:axis], length, *first.shape[axis + 1 :]), first.dtype)
     for part in itertools.chain([first], parts):
         room = np.moveaxis(whole, axis, 0)[start : start + part.shape[axis]]
         room[:] = np.moveaxis(part, axis, 0)[: len(room)]

@@ -28,8 +28,8 @@ def keep_freed_memory(huge_too: bool = True) -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         settings = [(M_TRIM_THRESHOLD, 2**31 - 1), (M_TOP_PAD, 2**26), (M_ARENA_MAX, 1)]
-        # Before 2.35, glibc takes the first threshold alone. The second holds a usual tile's work.
-        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 280 * 10**6)]
+        # Before 2.35, glibc takes the first threshold alone. The second holds a small pair's work.
+        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 180 * 10**6)]
         for option, value in settings + ([(M_MMAP_MAX, 0)] if huge_too else limited):
             ctypes.CDLL(None).mallopt(option, value)
 
