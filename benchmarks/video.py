@@ -21,7 +21,14 @@ from tcvbm_jax.media.reading import open_video
 from tcvbm_jax.media.video import resized
 
 # Height, width and frames of the input.
-UPSCALED = ((90, 160, 1), (144, 176, 1), (90, 160, 80), (72, 128, 24), (270, 480, 92))
+UPSCALED = (
+    (90, 160, 1),
+    (144, 176, 1),
+    (90, 160, 80),
+    (72, 128, 24),
+    (90, 160, 300),
+    (270, 480, 92),
+)
 DOUBLED = ((90, 160, 500), (360, 640, 60), (1080, 1920, 8))
 FILM = (90, 160, 15_000)  # Ten minutes.
 

@@ -84,6 +84,7 @@ FUSION: ByPreset = {
         "sample.sampler": "implicit",
         "sample.level_high": 10.0,
         "sample.level_low": 1.0,
+        "sample.detail": 0.8,
         "eval.clips": 8,
     },
     "smoke": {

@@ -105,7 +105,7 @@ class DetailPredictor(Predictor):
         def finished(draft: Array, deviation: Array, detail: Array) -> Array:
             size = jnp.minimum(deviation, CONTRAST * _texture(draft))
             added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
-            return jnp.clip(draft + added, -1, 1)
+            return sampling.blend(jnp.clip(draft, -1, 1), jnp.clip(draft + added, -1, 1))
 
         return by_frame(finished, problem.draft, problem.deviation, detail)
 

@@ -49,6 +49,10 @@ class Sampling(NamedTuple):
         """Whether nothing is left to sample."""
         return self.steps == 1 or self.detail == 0
 
+    def blend(self, mean: Array, made: Array) -> Array:
+        """From the mean towards a full sample, as far as `detail` says."""
+        return made if self.detail == 1 else mean + self.detail * (made - mean)
+
     def times(self, process: Process) -> Array:
         """From 1 to 0."""
         if self.levels is None:
@@ -204,11 +208,9 @@ class Predictor(struct.PyTreeNode):
     ) -> Array:
         """The generated frames. One step gives the mean."""
         problem = self.start(params, keys, given, survey)
-        mean = self.bounded(self._mean(params, problem))
         if sampling.is_mean:
-            return mean
-        made = self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
-        return made if sampling.detail == 1 else mean + sampling.detail * (made - mean)
+            return self.bounded(self._mean(params, problem))
+        return self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
 
     def probe(self, params: Params, shape: tuple[int, ...]) -> Array:
         """Numbers that tell whether a task and a network still compute the same for such clips.
@@ -249,7 +251,8 @@ class Predictor(struct.PyTreeNode):
             return self.bounded(self.predict(params, posed, x, t))
 
         times, b = sampling.times(self.process), problem.context.b
-        return sample(keys, problem.process, predict_x0, problem.x_end, times, b, sampling.sampler)
+        made = sample(keys, problem.process, predict_x0, problem.x_end, times, b, sampling.sampler)
+        return sampling.blend(self.bounded(self._mean(params, problem)), made)
 
     def _pose(self, keys: Array, context: Context) -> Problem:
         x_end = context.guess
