@@ -91,7 +91,7 @@ def map_examples(
             rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
             part = jax.tree.map(operator.itemgetter(rows), arrays)
             results.append(np.asarray(mapped(shared, part)))
-    return (np.concatenate(results) if results[1:] else results[0])[:total]
+    return np.concatenate(results)[:total]
 
 
 def side_by_side[T, R](
