@@ -77,9 +77,8 @@ def test_detail_moves_with_the_picture(run):
 
 
 def test_tiles_agree_with_the_whole_frame(run):
-    """Tiles that drew their own noise would differ from it as much as another seed does."""
-    whole = run(SMALL)
-    assert gap(run(SMALL, tile=128), whole) < 0.45 * gap(run(SMALL, seed=1), whole)
+    whole, mean = run(SMALL, detail=1), run(SMALL, detail=0)
+    assert gap(run(SMALL, tile=128, detail=1), whole) < 0.5 * gap(whole, mean)
 
 
 def test_small_jobs_share_one_shape_and_a_large_one_has_its_own(run, monkeypatch):
