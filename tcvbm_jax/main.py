@@ -1,6 +1,7 @@
 """The command line: flags in, one call out. JAX is imported only once the flags are understood."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -163,5 +164,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def start() -> int:
+    """`main`, for a process that does nothing else.
+
+    Large buffers come from the kernel several times as fast in huge pages. glibc asks for those
+    only if it is told before the process starts, so the process starts again.
+    """
+    words = sys.argv[1:]
+    alone = words and sys.orig_argv[-len(words) :] == words  # As it is not in a notebook.
+    if alone and sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        huge = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | huge)
+    gc.disable()  # While JAX is imported.
+    try:
+        return main()
+    finally:
+        gc.freeze()  # Python would go over all that is left before it exits.
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(start())

@@ -11,6 +11,7 @@ from PIL import Image
 
 import tcvbm_jax as tc
 from tcvbm_jax.data.shrinking import compress, shrink
+from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.main import main
 from tcvbm_jax.model.predictors.direct import Sampling
 from tcvbm_jax.model.storage import SHIPPED
@@ -81,17 +82,26 @@ def test_tiles_agree_with_the_whole_frame(run):
     assert gap(run(SMALL, tile=128, detail=1), whole) < 0.5 * gap(whole, mean)
 
 
-def test_small_jobs_share_one_shape_and_a_large_one_has_its_own(run, monkeypatch):
-    shapes = []
+def test_a_job_starts_in_the_usual_shape_and_only_a_large_one_goes_on_in_its_own(run, monkeypatch):
+    calls = []
 
     def note(self, key, clip, *_):
-        shapes.append(clip.shape[1:4])
+        calls.append((clip.shape[1:4], self.predictor.wanted))
         return np.zeros(np.multiply(clip.shape, (1, 1, 4, 4, 1)), np.float32)
 
     monkeypatch.setattr(tc.Model, "generate", note)
-    for shape in ((5, 30, 40), (20, 120, 160), (500, 20, 30)):
-        run(np.zeros((*shape, 3), np.uint8))
-    assert set(shapes[:-17]) == {(32, 96, 84)} and set(shapes[-17:]) == {(32, 20, 30)}
+    run(np.zeros((20, 160, 240, 3), np.uint8))
+    assert calls == [((32, 96, 84), 5)] * 6 + [((32, 96, 84), 17)] * 6
+    calls.clear()
+    run(np.zeros((500, 20, 30, 3), np.uint8))
+    assert [shape for shape, _ in calls] == [(32, 96, 84)] + [(32, 20, 30)] * 16
+
+
+def test_a_window_that_is_not_full_gives_what_a_short_clip_gives():
+    short = Painter(model().with_frames(5), jax.random.key(0), model().sampling(), 128)
+    window = short.with_frames(32).for_window(5, 5)
+    given = np.concatenate([SMALL, SMALL, SMALL])[:32, :32, :32]
+    assert gap(window.paint(given, 7), short.paint(given[:5], 7)) < 0.01
 
 
 @pytest.mark.usefixtures("unoptimised")

@@ -35,7 +35,7 @@ def between(painter: Painter, first: Video, last: Video, request: Request) -> Vi
     count = int(request.factor + 1) if request.factor else request.frames or usual
     shape, deep = max(first.shape, last.shape), first.deep or last.deep
     video = dataclasses.replace(first, shape=shape, deep=deep)
-    painter = painter.for_clips(count, video)
+    painter = painter.for_clips(count, video).for_job(video, count - 2)[1]
 
     def images() -> Iterator[np.ndarray]:
         ends = np.stack([recast(next(x.frames()).pixels, shape[2], deep) for x in (first, last)])

@@ -44,6 +44,7 @@ def interpolate(
         )
     if not painter.model.predictor.any_places:
         painter.for_clips(min(max(multiple.numerator, 2), MOST_PARTS) + 1, video)
+    usual, fitted = painter.for_job(video, math.ceil(source.count * max(multiple - 1, 1)))
 
     def stretches() -> Iterator[Stretch]:
         count, pictures, held = 0, None, dict[int, np.ndarray]()
@@ -61,12 +62,13 @@ def interpolate(
 
     def rough(stretch: Stretch) -> list[Frame]:
         """Each lasts to the end of its move."""
-        made = zip(_made(painter, stretch), stretch.move.times[stretch.part], strict=True)
+        chosen = fitted if stretch.move.first else usual
+        made = zip(_made(chosen, stretch), stretch.move.times[stretch.part], strict=True)
         frames = [Frame(x, time, stretch.move.end - time) for x, time in made]
         return frames[max(first - stretch.start, 0) :]
 
     def frames() -> Iterator[Frame]:
-        made = itertools.chain.from_iterable(side_by_side(rough, stretches()))
+        made = itertools.chain.from_iterable(side_by_side(rough, stretches(), leads=True))
         for frame, following in itertools.pairwise(itertools.chain(made, [None])):
             assert frame is not None
             yield frame._replace(duration=following.time - frame.time) if following else frame

@@ -50,6 +50,22 @@ class Painter:
             )
         return self.with_frames(frames)
 
+    def for_job(self, video: Video, frames: int) -> tuple[Painter, Painter]:
+        """The painters of a job's first piece and of the others, which hold so many `frames`.
+
+        Each shape of a tile must be compiled. So a job starts in the usual shape, and only a large
+        one goes on in a shape that fits it.
+        """
+        usual = dataclasses.replace(self, usual=not self.tile)
+        waste = usual.tiling.covered(*video.shape[:2]) - self.tiling.covered(*video.shape[:2])
+        return usual, self if frames * waste > self.model.predictor.compiling else usual
+
+    def for_window(self, known: int, wanted: int) -> Painter:
+        """The same, to make the first `wanted` frames from the first `known`."""
+        if not self.model.predictor.fits_windows:
+            return self
+        return self._told(known=np.int32(known), wanted=np.int32(wanted))
+
     @property
     def tiling(self) -> Tiling:
         """How its frames are cut up."""
@@ -60,7 +76,9 @@ class Painter:
         overlap = max(1, min(predictor.tile_overlap, int(area**0.5) // 3) // scale)
         align = ALIGN // math.gcd(ALIGN, scale)
         sides = tuple(side // scale for side in predictor.usual_tile or () if self.usual)
-        return Tiling(max(1, area // scale**2), overlap, scale, align, sides)
+        return Tiling(
+            max(1, area // scale**2), overlap, scale, align, sides, predictor.tile_padding
+        )
 
     def paint(
         self,
@@ -81,7 +99,9 @@ class Painter:
             sides = (tiling.scale * tile.shape[1], tiling.scale * tile.shape[2])
             white = np.iinfo(tile.dtype).max
             clip = tile[None] if white == 255 else tile[None] / np.float32(white)
-            made = self.model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
+            picture = np.minimum(tile.shape[1:3], np.subtract(given.shape[1:3], (top, left)))
+            model = self._told(sides=picture).model
+            made = model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
             frames = made[0, task.lead : made.shape[1] - task.trail]
             return np.stack([resized(np.rint(x * white).astype(tile.dtype), sides) for x in frames])
 
@@ -92,3 +112,7 @@ class Painter:
         if task.stream == "windows":
             return np.concatenate([made, [resized(x, made.shape[1:3]) for x in alpha]], 3)
         return np.concatenate([made, tiled(one, alpha, tiling)], 3)
+
+    def _told(self, **facts: object) -> Painter:
+        model = dataclasses.replace(self.model, predictor=self.model.predictor.replace(**facts))
+        return dataclasses.replace(self, model=model)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcvbm_jax.model.predictors.direct import Padding
 from tcvbm_jax.support.devices import side_by_side
 
 ALIGN = 16  # In pixels of a network's output. At its multiples, grids fall as in a whole frame.
@@ -22,14 +23,12 @@ class Tiling(NamedTuple):
     scale: int
     align: int = ALIGN  # Tiles start at multiples of this.
     sides: tuple[int, ...] = ()  # Of every tile, if they are not to be fitted to the frame.
+    padding: Padding = "edge"  # What a tile holds past the frame, as in `np.pad`.
 
     def layout(self, height: int, width: int) -> tuple[Spans, Spans]:
         """The rows and the columns: of `sides`, or else those that repeat the fewest pixels."""
         if self.sides:
-            rows, columns = (
-                (side, list(range(0, max(length - self.overlap, 1), side - self.overlap)))
-                for side, length in zip(self.sides, (height, width), strict=True)
-            )
+            rows, columns = map(self._spread, (height, width), self.sides, strict=True)
             return rows, columns
         if height * width <= self.area:
             return (height, [0]), (width, [0])
@@ -39,22 +38,37 @@ class Tiling(NamedTuple):
             *range(side - side // 3, 3 * side // 2, self.align),
         )
         tries = (_spans(height, most, self) for most in heights)
-        return min(((x, _spans(width, self.area // x[0], self)) for x in tries), key=covered)
+        return min(((x, _spans(width, self.area // x[0], self)) for x in tries), key=_covered)
+
+    def covered(self, height: int, width: int) -> int:
+        """The pixels of all the tiles of a frame."""
+        return _covered(self.layout(height, width))
+
+    def _spread(self, length: int, side: int) -> Spans:
+        """From edge to edge, since a network takes padding for part of the picture."""
+        spare = max(length - side, 0)
+        steps = -(-spare // (side - self.overlap))
+        return side, [spare * i // max(steps, 1) for i in range(steps + 1)]
 
 
-def covered(layout: tuple[Spans, Spans]) -> int:
-    """The pixels of all its tiles."""
+def _covered(layout: tuple[Spans, Spans]) -> int:
     return math.prod(size * len(starts) for size, starts in layout)
 
 
-def windows[T](items: Iterable[T], length: int, overlap: int) -> Iterator[list[T]]:
-    """Lists of `length` items that overlap. The last may be shorter, but has something new."""
-    items = iter(items)
-    held: list[T] = []
-    while new := list(itertools.islice(items, length - len(held))):
-        window = held + new
-        yield window
-        held = window[len(window) - overlap :]
+def windows[T](
+    items: Iterable[T], spans: Iterable[range], length: int
+) -> Iterator[tuple[range, list[T]]]:
+    """Each of the rising `spans`, with up to `length` items from its start, until all are covered.
+
+    The items start where the first span does.
+    """
+    items, held, covered = iter(items), list[T](), 0
+    for span, following in itertools.pairwise(spans):
+        held += itertools.islice(items, length - len(held))
+        if len(held) <= covered:
+            return
+        yield span, held
+        held, covered = held[following.start - span.start :], span.stop - following.start
 
 
 def stitch(pieces: Iterable[np.ndarray], overlap: int, axis: int) -> Iterator[np.ndarray]:
@@ -86,16 +100,28 @@ def tiled(
     if (tall, wide) == (height, width):
         return function(frames, 0, 0)
     extra = ((0, 0), (0, tops[-1] + tall - height), (0, lefts[-1] + wide - width), (0, 0))
-    padded, overlap = np.pad(frames, extra, "edge"), tiling.overlap * tiling.scale
+    padded, overlap = np.pad(frames, extra, tiling.padding), tiling.overlap * tiling.scale
+    downs, acrosses = _kept(tall, tops, tiling), _kept(wide, lefts, tiling)
 
     def tile(corner: tuple[int, int]) -> np.ndarray:
         top, left = corner
-        return function(padded[:, top : top + tall, left : left + wide], top, left)
+        made = function(padded[:, top : top + tall, left : left + wide], top, left)
+        return made[:, downs[top], acrosses[left]]
 
     made = side_by_side(tile, itertools.product(tops, lefts))
     strips = (stitch(itertools.islice(made, len(lefts)), overlap, 2) for _ in tops)
     rows = (_gather(strip, 2, width * tiling.scale) for strip in strips)
     return _gather(stitch(rows, overlap, 1), 1, height * tiling.scale)
+
+
+def _kept(size: int, starts: list[int], tiling: Tiling) -> dict[int, slice]:
+    """What is kept of each span's output, so that each fade lies in the middle of an overlap."""
+    fades = [(a + size + b - tiling.overlap) // 2 for a, b in itertools.pairwise(starts)]
+    ends = [*(x + tiling.overlap for x in fades), starts[-1] + size]
+    return {
+        start: slice((first - start) * tiling.scale, (end - start) * tiling.scale)
+        for start, first, end in zip(starts, [0, *fades], ends, strict=True)
+    }
 
 
 def _spans(length: int, most: int, tiling: Tiling) -> Spans:

@@ -9,16 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tcvbm_jax.inference.painter import Painter
-from tcvbm_jax.inference.pieces import covered, stitch, windows
+from tcvbm_jax.inference.pieces import stitch, windows
 from tcvbm_jax.inference.request import Request
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
-from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
 
-SHORTEST = 4  # Frames of a window, however large they are.
-COMPILING = 1.5e6  # Given pixels. Enlarging them takes about half as long as compiling.
+SHORTEST = 3  # Frames of a window, however large they are.
+FIRST_PIXELS = 0.25e6  # Given pixels of the first window, so that its frames come soon.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
 
 
@@ -32,22 +31,37 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
             raise InputError(f"This model makes {outputs} channels, which is no picture.")
         result = dataclasses.replace(result, shape=(*result.shape[:2], outputs))
     fitting = int(WINDOW_BYTES / (video.frame_bytes * scale**2))
-    painter = _for_video(painter, video, max(SHORTEST, fitting))
-    length, overlap = painter.model.task.frames, _overlap(painter.model)
-    # Large windows are made one at a time. Their tiles keep the devices busy.
-    stride, together = length - overlap, max(1, fitting // (2 * length))
-    skipped = max(0, math.ceil((first - length + 1) / stride)) * stride
+    painter = _with_length(painter, video.count, max(SHORTEST, fitting))
+    length = painter.model.task.frames
+    overlap = min(model.predictor.window_overlap, length // 3)
+    usual, fitted = painter.for_job(video, video.count)
+    opening = even = length
+    if model.predictor.fits_windows and model.takes_any_length:
+        opening = int(FIRST_PIXELS / usual.tiling.covered(*video.shape[:2]))
+        opening = min(max(opening, SHORTEST), length)
+        rest = max(video.count - opening, length - overlap)
+        even = overlap + math.ceil(rest / math.ceil(rest / (length - overlap)))
 
-    def paint(numbered: tuple[int, list[np.ndarray]]) -> np.ndarray:
-        start, window = skipped + stride * numbered[0], numbered[1]
-        given = np.stack(window + window[-1:] * (length - len(window)))
-        return painter.paint(given, start, scale)[: len(window)]
+    def spans() -> Iterator[range]:
+        """The frames that each window makes, from the first window that reaches frame `first`."""
+        later = (range(x, x + even) for x in itertools.count(opening - overlap, even - overlap))
+        return (x for x in itertools.chain([range(opening)], later) if x.stop > first)
+
+    def paint(window: tuple[range, list[np.ndarray]]) -> np.ndarray:
+        span, known = window
+        wanted = min(len(span), len(known))
+        chosen = (fitted if span.start else usual).for_window(len(known), wanted)
+        given = np.stack(known + known[-1:] * (length - len(known)))
+        return chosen.paint(given, span.start, scale)[:wanted]
+
+    # Large windows are made one at a time. Their tiles keep the devices busy.
+    skipped, together = next(spans()).start, max(1, fitting // (2 * length))
 
     def frames() -> Iterator[Frame]:
         waiting: deque[Frame] = deque()
         wanted = itertools.islice(video.frames(), skipped, None)
-        given = windows(pixels_of(wanted, waiting), length, overlap)
-        for made in stitch(side_by_side(paint, enumerate(given), together), overlap, 0):
+        given = windows(pixels_of(wanted, waiting), spans(), length)
+        for made in stitch(side_by_side(paint, given, together, leads=True), overlap, 0):
             for index in range(len(made)):  # A view of the window would keep all of it in memory.
                 pixels = resized(made[index].copy(), result.shape[:2])
                 yield waiting.popleft()._replace(pixels=pixels)
@@ -56,35 +70,11 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     return dataclasses.replace(result, frames=frames).without_first(first - skipped)
 
 
-def _for_video(painter: Painter, video: Video, most: int) -> Painter:
-    """The painter for windows of up to `most` frames.
-
-    Each shape of a tile must be compiled. So a small job takes the usual shape, and only a large
-    one gains by a shape that fits it.
-    """
-    model, predictor, count = painter.model, painter.model.predictor, video.count
+def _with_length(painter: Painter, count: int, most: int) -> Painter:
+    """The painter for windows of up to `most` frames, of a video that has `count`."""
+    model = painter.model
     if not model.takes_any_length:
         return painter
-    if not predictor.fits_windows:
-        return painter.with_frames(min(predictor.window, most, max(count, model.task.frames)))
-    longest = painter.with_frames(min(predictor.window, most) if count > 1 else 1)
-    overlap = _overlap(longest.model)
-    even = overlap + math.ceil((count - overlap) / _windows(longest.model, count))
-    fitted, usual = painter.with_frames(even), dataclasses.replace(longest, usual=True)
-
-    def work(x: Painter) -> int:
-        frames = _windows(x.model, count) * x.model.task.frames
-        return frames * covered(x.tiling.layout(*video.shape[:2]))
-
-    return fitted if painter.tile or work(usual) > work(fitted) + COMPILING else usual
-
-
-def _overlap(model: Model) -> int:
-    """The frames that two windows share."""
-    return min(model.predictor.window_overlap, model.task.frames // 3)
-
-
-def _windows(model: Model, count: int) -> int:
-    """How many it takes to cover `count` frames."""
-    overlap = _overlap(model)
-    return max(1, math.ceil((count - overlap) / (model.task.frames - overlap)))
+    if model.predictor.fits_windows:
+        return painter.with_frames(min(model.predictor.window, most) if count > 1 else 1)
+    return painter.with_frames(min(model.predictor.window, most, max(count, model.task.frames)))

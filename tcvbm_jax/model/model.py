@@ -163,7 +163,7 @@ class Model:
             map_examples(function, static, (part, *shared), *rest)
             for part in self._parts(predictor, sampling)
         ]
-        made = np.concatenate(parts, 1) if parts[1:] else parts[0]
+        made = np.concatenate([x[:, : predictor.wanted] for x in parts], 1)
         if not np.isfinite(made).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
         return _assembled(predictor, known, made)

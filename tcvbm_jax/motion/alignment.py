@@ -26,7 +26,7 @@ from tcvbm_jax.motion.images import (
 )
 from tcvbm_jax.motion.warping import inside, pick, polynomial, warp
 from tcvbm_jax.processes.gaussian import EXACT
-from tcvbm_jax.support.devices import map_frames
+from tcvbm_jax.support.loops import Count, map_frames
 
 NEIGHBOURS = 16  # The nearest frames, on whichever side they lie.
 BINS = 3  # Along each axis of a pixel.
@@ -58,16 +58,21 @@ class Alignment(NamedTuple):
         return Alignment(residuals, weights, reorient_flow(self.flow, choice), trust)
 
 
-def align(frames: Array) -> Alignment:
-    """For grey frames [N, H, W, 1] in [−1, 1]. Across a cut, nothing is trusted."""
+def align(frames: Array, known: Count = None, wanted: Count = None) -> Alignment:
+    """For grey frames [N, H, W, 1] in [−1, 1]. Across a cut, nothing is trusted.
+
+    The first `wanted` of them are aligned with the first `known`.
+    """
     count, height, width, _ = frames.shape
     if count == 1:
         sizes = (CHANNELS, CHANNELS, 2, 1)
         return Alignment(*(jnp.zeros((1, height, width, size)) for size in sizes))
     soft, frames = blur(pad_to_multiple(frames, 2**HALVINGS)), pad_to_multiple(frames, 2)
-    steps = map_frames(_both_ways, (soft[:-1], soft[1:]))
+    end = count if known is None else known
+    pairs = None if wanted is None else jnp.minimum(end, wanted + NEIGHBOURS) - 1
+    steps = map_frames(_both_ways, (soft[:-1], soft[1:]), pairs)
     steps = steps[..., : frames.shape[1] // 2, : frames.shape[2] // 2, :]
-    found = map_frames(lambda index: _gather(frames, steps, index), jnp.arange(count))
+    found = map_frames(lambda index: _gather(frames, steps, index, end), jnp.arange(count), wanted)
     return Alignment(*(x[:, :height, :width] for x in found))
 
 
@@ -78,10 +83,11 @@ def _both_ways(pair: tuple[Array, Array]) -> Array:
     return warp(both, both / 4).swapaxes(0, 1)[:, :, None]
 
 
-def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
+def _gather(frames: Array, steps: Array, index: Array, end: Array | int) -> Alignment:
     """Follows the later neighbours and then the earlier ones, with a flow at half the size."""
-    own, count = jax.lax.optimization_barrier(frames[index][None]), min(NEIGHBOURS, len(frames) - 1)
-    later = jnp.clip(count // 2, count - index, len(frames) - 1 - index)
+    own = jax.lax.optimization_barrier(frames[index][None])
+    count = min(NEIGHBOURS, end - 1) if isinstance(end, int) else jnp.minimum(NEIGHBOURS, end - 1)
+    later = jnp.clip(count // 2, count - index, end - 1 - index)
     slope, interpolant = slopes(blur(own)), _interpolant(own[0])
     texture = blur_again((own - blur(own)) ** 2, 4) + FLAT
 
@@ -100,7 +106,7 @@ def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
         best = solve(sums, blur(blur(coarse)), DAMPING)
         return coarse + jnp.clip(best - coarse, -1, 1)
 
-    def follow(carry: tuple[Array, ...], turn: Array) -> tuple[tuple[Array, ...], None]:
+    def follow(turn: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         (coarse, bins, before), earlier = carry, turn >= later
         other = jnp.where(earlier, index + later - turn - 1, index + turn + 1)
         step = steps[other - 1 + earlier, earlier.astype(int)]
@@ -112,11 +118,11 @@ def _gather(frames: Array, steps: Array, index: Array) -> Alignment:
         mismatch = blur_again(blur(error) ** 2, 2) / texture
         trust = jnp.stack([inside(flow) / (1 + (mismatch / x) ** 2) for x in TOLERANCES])
         before = jnp.where(turn == later, jnp.concatenate([flow, trust[-1:]]), before)
-        return (coarse, bins + _binned(error, offset, trust), before), None
+        return coarse, bins + _binned(error, offset, trust), before
 
     bins = jnp.zeros((2, len(TOLERANCES), BINS, BINS, *own.shape[1:3]))
     start: tuple[Array, ...] = (jnp.zeros_like(steps[0, 0]), bins, jnp.zeros((3, *own.shape)))
-    _, (sums, weights), before = jax.lax.scan(follow, start, jnp.arange(count))[0]
+    _, (sums, weights), before = jax.lax.fori_loop(0, count, follow, start)
     parts = (sums / (weights + 0.15), weights / (weights + 0.5), *jnp.split(before[..., 0], [2]))
     return Alignment(*(rearrange(x, "... h w -> h w (...)") for x in parts))
 

@@ -16,7 +16,7 @@ from jax import Array
 from tcvbm_jax.motion.blocks import blur_blocks, move_blocks
 from tcvbm_jax.motion.images import blur, blur_again, halve, mean_of, slopes
 from tcvbm_jax.motion.warping import inside, splat, warp
-from tcvbm_jax.support.devices import in_turn
+from tcvbm_jax.support.loops import in_turn
 
 SOURCES = (0, 0, 0, 0, 1, 1, 1, 1, 0)  # The search that each flow comes from.
 FLOWS = len(SOURCES)
@@ -38,10 +38,13 @@ class Candidates(NamedTuple):
     flow: Array  # From the first key frame to the last, down and across, [..., h, w, 2]
 
 
-def candidates(pair: Array, every: Array, found: Array | np.ndarray, place: Array) -> Candidates:
+def candidates(
+    pair: Array, every: Array, found: Array | np.ndarray, place: Array, sides: Array | None = None
+) -> Candidates:
     """For a time from 0 to 1 between frames [2, H, W, C] of even sides.
 
-    It also takes their `every_block`, and what `search` has `found`.
+    It also takes their `every_block`, and what `search` has `found`. Past `sides`, given at half
+    the size, the frames hold only padding.
     """
     small, times = halve(pair), jnp.stack([-place, 1 - place]).reshape(1, 2, 1, 1, 1)
     smooth, sharp = flows = rearrange(
@@ -69,7 +72,7 @@ def candidates(pair: Array, every: Array, found: Array | np.ndarray, place: Arra
         cues += [
             jnp.log(1 + jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)
         ]
-        cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2))]
+        cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2, sides))]
         return images, jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
 
     followed = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)

@@ -11,16 +11,17 @@ from jax import Array
 
 from tcvbm_jax.processes.gaussian import EXACT, looked_up
 from tcvbm_jax.processes.lanes import Lanes
+from tcvbm_jax.support.loops import Count, scan
 
 ROW = 32  # Values that are counted by one matrix product.
 
 
-def follow(flow: Array, linked: Array, sides: tuple[int, ...] = ()) -> Lanes:
+def follow(flow: Array, linked: Array, sides: tuple[int, ...] = (), wanted: Count = None) -> Lanes:
     """The tracks of one clip, whose frames have these `sides` if they are larger than the flow.
 
     A track goes on from the nearest pixel along `flow`, [N, H, W, 2], which points to the frame
     before. It starts anew where `linked`, [N, H, W], is false, where the flow leaves the frame,
-    and where another pixel has taken that predecessor.
+    and where another pixel has taken that predecessor. All tracks end with the `wanted` frames.
     """
     height, width = sides or linked.shape[1:]
     size, pixels = height * width, jnp.arange(height * width)
@@ -44,7 +45,7 @@ def follow(flow: Array, linked: Array, sides: tuple[int, ...] = ()) -> Lanes:
         places = _sent(pixels, lanes)[:size]
         return lanes, (lanes, places, looked_up(goes_on[None], places))
 
-    return Lanes.of(*jax.lax.scan(advance, pixels, jnp.stack([down, across], 1))[1])
+    return Lanes.of(*scan(advance, pixels, jnp.stack([down, across], 1), wanted))
 
 
 def _sent(values: Array, places: Array) -> Array:

@@ -35,9 +35,10 @@ def targets(flow: Array) -> Array:
     return flow + jnp.indices(flow.shape[2:4])[:, None, :, :, None]
 
 
-def inside(flow: Array) -> Array:
-    """Where the flow ends within the frame, [batch, H, W, 1]."""
-    ends, sizes = targets(flow), np.reshape(flow.shape[2:4], (2, 1, 1, 1, 1))
+def inside(flow: Array, sides: Array | None = None) -> Array:
+    """Where the flow ends within the frame, [batch, H, W, 1], or within its first `sides`."""
+    sides = jnp.array(flow.shape[2:4]) if sides is None else sides
+    ends, sizes = targets(flow), sides.reshape(2, 1, 1, 1, 1)
     return ((ends > -0.5) & (ends < sizes - 0.5)).all(0)
 
 

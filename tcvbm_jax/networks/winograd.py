@@ -15,6 +15,7 @@ from jax import Array
 
 POINTS = (0, 1, -1, 2, -0.5, 0.5, -2)
 TILE = 4  # m. Along both axes, 36 products make 16 pixels, where the plain form needs 144.
+LANES = 8  # Channels that fill a vector register. A remainder would be worked out one by one.
 
 
 def transforms(tile: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -42,7 +43,9 @@ def _by_tiles(x: Array, kernel: Array) -> Array:
     a, g, b = transforms(TILE, 3)
     down, across = -(-height // TILE), -(-width // TILE)
     margins = (1, TILE * down - height + 1), (1, TILE * across - width + 1)
-    x = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), *margins, (0, 0))))
+    spare = (0, -channels % LANES)
+    x = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), *margins, spare)))
+    kernel, channels = jnp.pad(kernel, ((0, 0), (0, 0), spare, (0, 0))), x.shape[-1]
     for axis, count in ((1, down), (3, across)):
         span = TILE * (count - 1) + 1
         x = _mixed(b, [jax.lax.slice_in_dim(x, i, i + span, TILE, axis) for i in range(len(b))])

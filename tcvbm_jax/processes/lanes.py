@@ -17,6 +17,7 @@ from jax import Array
 
 from tcvbm_jax.processes.gaussian import EXACT, Basis, Spectrum, looked_up
 from tcvbm_jax.processes.process import Process
+from tcvbm_jax.support.loops import Count, up_to
 
 
 class Bases(NamedTuple):
@@ -47,6 +48,7 @@ class Lanes(NamedTuple):
     lane: Array  # Of each pixel.
     place: Array  # The pixel in each lane.
     slot: Array  # Of each frame in each lane.
+    wanted: Count = None  # Later frames are left out.
 
     @classmethod
     def of(cls, lane: Array, place: Array, goes_on: Array) -> Lanes:
@@ -67,23 +69,30 @@ class Lanes(NamedTuple):
 
     def to_modes(self, bases: Bases, x: Array) -> Array:
         """Uᵀ x."""
-        return self._mix(bases.modes.mT[None], _taken(x, self.place)).reshape(x.shape)
+        return self._mix(bases.modes.mT[None], self._taken(x, self.place)).reshape(x.shape)
 
     def to_frames(self, bases: Bases, y: Array) -> Array:
         """U y."""
         mixed = self._mix(bases.modes[None], y.reshape(self.slot.shape))
-        return _taken(mixed, self.lane).reshape(y.shape)
+        return self._taken(mixed, self.lane).reshape(y.shape)
 
     def scaled(self, bases: Bases, gains: Array, x: Array) -> Array:
         """U diag(gains) Uᵀ x in one pass, for `gains`, [batch, slots]."""
-        mixed = self._mix(bases.matrices(gains), _taken(x, self.place))
-        return _taken(mixed, self.lane).reshape(x.shape)
+        mixed = self._mix(bases.matrices(gains), self._taken(x, self.place))
+        return self._taken(mixed, self.lane).reshape(x.shape)
 
     def diagonal(self, bases: Bases, gains: Array) -> Array:
         """That of U diag(gains) Uᵀ at each pixel, for `gains`, [batch, slots]."""
         lengths, places = np.tril_indices(len(bases.modes))
         by_slot = bases.matrices(gains)[:, lengths, places, places]
-        return _taken(Spectrum(self.slot).spread(by_slot), self.lane)
+
+        def look_up(slot: Array, lane: Array) -> Array:
+            return _taken(Spectrum(slot).spread(by_slot), lane)
+
+        return up_to(self.wanted, look_up, self.slot, self.lane)
+
+    def _taken(self, x: Array, indices: Array) -> Array:
+        return up_to(self.wanted, _taken, x, indices)
 
     def _mix(self, matrices: Array | np.ndarray, x: Array) -> Array:
         """Each track times the matrix of its length, from `matrices`, [batch or 1, N, N, N].
@@ -96,12 +105,16 @@ class Lanes(NamedTuple):
         # The row of a slot weighs the 2N − 1 frames around the one that holds it.
         band = padded[:, lengths, places, places + np.arange(2 * count - 1)[None]].ravel()
         band = jax.lax.optimization_barrier(band)
-        row = self.slot + len(places) * np.arange(len(matrices))[:, None, None]
-        first = row * (2 * count - 1) + count - 1 - jnp.arange(count)[None, :, None]
-        views = (band[m:][: band.size - count + 1].at[first] for m in range(count))
-        weights = (x.get(mode="promise_in_bounds", wrap_negative_indices=False) for x in views)
-        mixed = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
-        return jnp.asarray(jax.lax.optimization_barrier(mixed))
+        starts = len(places) * np.arange(len(matrices))[:, None, None]
+
+        def mixed(slot: Array, frame: Array) -> Array:
+            first = (slot + starts) * (2 * count - 1) + count - 1 - frame
+            views = (band[m:][: band.size - count + 1].at[first] for m in range(count))
+            weights = (z.get(mode="promise_in_bounds", wrap_negative_indices=False) for z in views)
+            total = sum(weight * x[:, m, None] for m, weight in enumerate(weights))
+            return jnp.asarray(jax.lax.optimization_barrier(total))
+
+        return up_to(self.wanted, mixed, self.slot, jnp.arange(count)[None, :, None])
 
 
 @jax.tree_util.register_dataclass

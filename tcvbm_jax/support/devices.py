@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import operator
 import pickle
 import sys
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -54,18 +55,6 @@ def host_share(total: int) -> tuple[int, int]:
     return jax.process_index() * count, count
 
 
-def in_turn(function: Callable[[Any], Any], parts: Any) -> Any:
-    """`lax.map`. Without the barrier, XLA would not vectorise the first arithmetic on each part."""
-    return jax.lax.map(lambda x: function(jax.lax.optimization_barrier(x)), parts)
-
-
-def map_frames(function: Callable[[Any], Any], frames: Any) -> Any:
-    """`function` along the first axis: in turn on a CPU, whose caches are small, else at once."""
-    if jax.default_backend() == "cpu":
-        return in_turn(function, frames)
-    return jax.vmap(function)(frames)
-
-
 def map_examples(
     function: Callable[..., jax.Array],
     static: Hashable,
@@ -79,7 +68,7 @@ def map_examples(
 
     Every host passes the same arguments and gets the whole result. Chunks have one shape, the
     last being padded, so that the function compiles once. A call that is `alone` waits for
-    room on one device instead, and leaves the others to other threads.
+    room on one device instead, and leaves the others to other threads. The result may be read-only.
     """
     with _borrowed() if alone else contextlib.nullcontext() as device:
         total, mapped = len(arrays[0]), _mapped(function, static, dtype, device)
@@ -91,16 +80,24 @@ def map_examples(
             rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
             part = jax.tree.map(operator.itemgetter(rows), arrays)
             results.append(np.asarray(mapped(shared, part)))
-    return np.concatenate(results)[:total]
+    return (np.concatenate(results) if results[1:] else results[0])[:total]
 
 
 def side_by_side[T, R](
-    function: Callable[[T], R], items: Iterable[T], most: int = sys.maxsize
+    function: Callable[[T], R], items: Iterable[T], most: int = sys.maxsize, leads: bool = False
 ) -> Iterator[R]:
-    """`map`, with threads enough for each device, up to `most`. They work ahead of the caller."""
+    """`map`, with threads enough for each device, up to `most`. They work ahead of the caller.
+
+    If the first item `leads`, no other starts until it is done.
+    """
     pool = ThreadPoolExecutor(threads := min(TOGETHER * jax.local_device_count(), most))
     try:
-        yield from pool.map(function, items, buffersize=threads)
+        items = iter(items)
+        done = deque(map(function, itertools.islice(items, int(leads))))
+        rest = pool.map(function, items, buffersize=threads)
+        if done:
+            yield done.pop()  # A name for it would keep it in memory.
+        yield from rest
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -46,7 +46,7 @@ def has_onednn() -> bool:
     if jax.default_backend() != "cpu" or jax.device_count() > 1:
         return False
     try:
-        jax.jit(lambda: 0).lower().compile(ONEDNN)
-        return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+        able = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+        return able and bool(jax.jit(lambda: 0).lower().compile(ONEDNN))
     except jax.errors.JaxRuntimeError, OSError:
         return False

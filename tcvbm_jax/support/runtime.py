@@ -28,15 +28,15 @@ def keep_freed_memory(huge_too: bool = True) -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         settings = [(M_TRIM_THRESHOLD, 2**31 - 1), (M_TOP_PAD, 2**26), (M_ARENA_MAX, 1)]
-        # Before 2.35, glibc takes the first threshold alone. The second holds a small pair's work.
-        limited = [(M_MMAP_THRESHOLD, 2**25), (M_MMAP_THRESHOLD, 180 * 10**6)]
-        for option, value in settings + ([(M_MMAP_MAX, 0)] if huge_too else limited):
+        huge = (M_MMAP_MAX, 0) if huge_too else (M_MMAP_THRESHOLD, 2**25)
+        for option, value in [*settings, huge]:
             ctypes.CDLL(None).mallopt(option, value)
 
 
 def collect_garbage_seldom() -> None:
     """Imports and tracing make many lasting objects, which Python would go over again and again."""
     gc.set_threshold(50_000, 20, 100)
+    gc.enable()
 
 
 def cache_compilations() -> None:
@@ -48,7 +48,7 @@ def cache_compilations() -> None:
         return
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         # An entry that cannot be read or written costs only a compilation.
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 

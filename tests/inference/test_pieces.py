@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,10 +7,14 @@ from hypothesis import strategies as st
 from tcvbm_jax.inference.pieces import Tiling, stitch, tiled, windows
 
 
-@given(st.integers(1, 40), st.integers(1, 9), st.integers(0, 3))
-def test_windows_stitch_back_to_what_they_came_from(count, stride, overlap):
+@given(st.integers(1, 40), st.lists(st.integers(3, 9), min_size=1), st.integers(0, 3))
+def test_windows_stitch_back_to_what_they_came_from(count, strides, overlap):
     frames = np.arange(count, dtype=np.uint8)[:, None]
-    pieces = map(np.stack, windows(frames, max(stride, overlap) + overlap, overlap))
+    starts = itertools.accumulate(itertools.cycle(strides), initial=0)
+    spans = (range(start, stop + overlap) for start, stop in itertools.pairwise(starts))
+    found = list(windows(frames, spans, 12))
+    assert all(len(known) == min(12, count - span.start) for span, known in found)
+    pieces = (np.stack(known[: len(span)]) for span, known in found)
     np.testing.assert_array_equal(np.concatenate(list(stitch(pieces, overlap, 0))), frames)
 
 

@@ -52,3 +52,11 @@ def test_an_alignment_turns_with_its_frames(choice):
 
 def test_frames_that_stand_still_add_nothing():
     assert abs(seen(texture(8, speed=0)).residuals).max() < 1e-4
+
+
+def test_frames_past_the_known_ones_are_no_neighbours():
+    small, aligned = shrunk(texture(8)), jax.jit(align)
+    padded = np.concatenate([small[:5], 0 * small[:3]])
+    made, whole = aligned(padded, 5, 2), aligned(small[:5])
+    for part, expected in zip(made, whole, strict=True):
+        np.testing.assert_allclose(part[:2], expected[:2], atol=1e-4)

@@ -14,7 +14,7 @@ from tcvbm_jax.motion.blocks import every_block
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
-from tcvbm_jax.support.devices import map_frames
+from tcvbm_jax.support.loops import map_frames
 
 type Survey = Array | np.ndarray
 
@@ -27,6 +27,8 @@ class BlendedPredictor(DetailPredictor):
 
     any_channels = any_places = True
     frames_between, tile_overlap = 10, 128
+    usual_tile = (608, 1024)  # A quarter of 1080p.
+    compiling = 4e6
 
     @property
     def scale(self) -> int:
@@ -38,8 +40,12 @@ class BlendedPredictor(DetailPredictor):
         return 0.33 * budget * self.tile_pixels
 
     def survey(self, given: Survey) -> Survey:
-        """The flows."""
-        return search(given)
+        """The flows. Padding would hold them back near the picture's edge."""
+        if self.sides is None:
+            return search(given)
+        found = search(given[:, :, : self.sides[0], : self.sides[1]])
+        extra = [(0, -(-given.shape[i] // 2) - found.shape[i + 1]) for i in (2, 3)]
+        return np.pad(found, [(0, 0)] * 3 + extra + [(0, 0)], "edge")
 
     def analyse(self, given: Array, survey: Survey | None = None) -> Array:
         """The `Candidates` of each new frame, packed into channels."""
@@ -80,7 +86,8 @@ class BlendedPredictor(DetailPredictor):
     def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
         found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
         pairs = (even, map_frames(every_block, even), jnp.asarray(found))
-        return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place), pairs)
+        half = None if self.sides is None else (self.sides + 1) // 2
+        return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place, half), pairs)
 
     def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
         return *self._read(params, seen), seen.flow

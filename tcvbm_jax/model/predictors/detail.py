@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling, Score, Stream
@@ -25,7 +24,7 @@ from tcvbm_jax.processes.levels import spread
 from tcvbm_jax.processes.process import Process
 from tcvbm_jax.processes.samplers import sample
 from tcvbm_jax.support import pixels
-from tcvbm_jax.support.devices import map_frames
+from tcvbm_jax.support.loops import by_frame, map_frames, up_to
 
 GRAIN = 0.02  # Detail that is fainter than this is mostly the camera's noise, and fades out.
 CONTRAST = 8  # Detail is at most this many times as strong as the fine texture of the draft.
@@ -107,7 +106,7 @@ class DetailPredictor(Predictor):
             added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
             return sampling.blend(jnp.clip(draft, -1, 1), jnp.clip(draft + added, -1, 1))
 
-        return by_frame(finished, problem.draft, problem.deviation, detail)
+        return self._by_frame(finished, problem.draft, problem.deviation, detail)
 
     def _denoised(self, params: Params, problem: Detail, view: Array, noise: Array) -> Array:
         """X_0, from the frames of a `_view` that has this `noise` in its modes."""
@@ -118,7 +117,7 @@ class DetailPredictor(Predictor):
             return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
 
         noise = problem.lanes.diagonal(self._bases(view), noise).reshape(view.shape)
-        return by_frame(step, problem.context, view, noise)
+        return self._by_frame(step, problem.context, view, noise)
 
     def _init(self, key: Array, *seen: Any) -> Params:
         def call_each(network: Any) -> None:
@@ -139,9 +138,9 @@ class DetailPredictor(Predictor):
         draft, context, deviation, flow, trust = parts
         if not self.tracks:
             flow, trust = jnp.zeros_like(flow), jnp.ones_like(trust)
-        lanes = map_frames(
-            lambda x: follow(x[0], x[1] > 0.5, draft.shape[2:4]), (flow, trust[..., 0])
-        )
+        sides, steps = draft.shape[2:4], (flow, trust[..., 0] > 0.5)
+        lanes = map_frames(lambda x: follow(x[0], x[1], sides, self.wanted), steps)
+        lanes = lanes._replace(wanted=self.wanted)
         x_end = jnp.zeros_like(deviation)
         process = lanes.process(self.process, self._bases(x_end), x_end)
         problem = Detail(draft, context, deviation, lanes, process, x_end)
@@ -161,8 +160,19 @@ class DetailPredictor(Predictor):
 
     def _drawn(self, problem: Detail, keys: Array) -> Array:
         """Noise is drawn in the frames, so that tiles and windows that overlap share it."""
-        blocks = normal_like(keys, fold_pixels(problem.x_end, self.noise_block))
-        return unfold_pixels(blocks, self.noise_block)
+
+        def draw(key_data: Array, like: Array) -> Array:
+            keys = jax.random.wrap_key_data(key_data)
+            blocks = normal_like(keys, fold_pixels(like, self.noise_block))
+            return unfold_pixels(blocks, self.noise_block)
+
+        return up_to(self.wanted, draw, jax.random.key_data(keys), problem.x_end)
+
+    def _by_frame(self, function: Callable[..., Any], *clips: Array) -> Any:
+        """Large frames would not fit in memory together. Small ones train faster outside a loop."""
+        if clips[0].shape[2] * clips[0].shape[3] <= LARGE:
+            return up_to(self.wanted, function, *clips)
+        return by_frame(function, *clips, count=self.wanted)
 
     def _call(self, params: Params, part: str, *arguments: Any) -> Any:
         def call(network: Any) -> Any:
@@ -191,12 +201,3 @@ def _view(channel: Channel) -> tuple[Array, Array]:
 def _texture(frames: Array) -> Array:
     grey = brightness(frames)
     return jnp.sqrt(blur_again((grey - blur_again(grey, 3)) ** 2, 3) + 1e-8)
-
-
-def by_frame(function: Callable[..., Any], *clips: Array) -> Any:
-    """Large frames would not fit in memory together. Small ones train faster outside a loop."""
-    if clips[0].shape[2] * clips[0].shape[3] <= LARGE:
-        return function(*clips)
-    frames = [rearrange(x, "b n ... -> n b 1 ...") for x in clips]
-    made = map_frames(lambda arrays: function(*arrays), frames)
-    return jax.tree.map(lambda x: rearrange(x, "n b 1 ... -> b n ..."), made)

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -24,9 +24,11 @@ from tcvbm_jax.processes.samplers import sample
 from tcvbm_jax.support import pixels
 from tcvbm_jax.support.errors import InputError, stateful
 from tcvbm_jax.support.fields import Units
+from tcvbm_jax.support.loops import Count
 from tcvbm_jax.tasks.task import Context, Task
 
 type Params = Any
+type Padding = Literal["edge", "symmetric"]
 type Score = Callable[[Array, Array, Array | float], Array]  # Prediction, truth, unit of error.
 
 
@@ -85,6 +87,10 @@ class Predictor(struct.PyTreeNode):
     units: Units | None = struct.field(pytree_node=False, default=None)  # Of a field.
     samples: bool = struct.field(pytree_node=False, default=False)  # It draws X_0, not its mean.
     places: Array | None = None  # Of the frames between two key frames, from 0 to 1, if not even.
+    # With `fits_windows`, one program serves clips of any length up to the task's.
+    known: Count = None  # The given frames past these are padding,
+    wanted: Count = None  # and the generated frames past these are dropped.
+    sides: Array | None = None  # Of the picture in a given tile. The rest is padding.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
@@ -94,10 +100,16 @@ class Predictor(struct.PyTreeNode):
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
     window_overlap: ClassVar[int] = 2  # and those that two windows share.
-    fits_windows: ClassVar[bool] = False  # Windows are cut to the video, down to one frame.
+    fits_windows: ClassVar[bool] = False  # It heeds `known` and `wanted`, and takes a single frame.
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
     tile_overlap: ClassVar[int] = 64  # In pixels of the output.
-    usual_tile: ClassVar[tuple[int, int] | None] = None  # Likewise. Small jobs all take this one.
+    tile_padding: ClassVar[Padding] = "edge"  # What a tile holds past the frame.
+    usual_tile: ClassVar[tuple[int, int] | None] = (
+        None  # In pixels of the output. Every job starts with it,
+    )
+    compiling: ClassVar[float] = (
+        0  # and keeps it unless it would waste more given pixels than this.
+    )
 
     @property
     def most_foreground(self) -> float:

@@ -4,11 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor, brightness, by_frame
+from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor, brightness
 from tcvbm_jax.model.predictors.direct import Params, Sampling
 from tcvbm_jax.motion.alignment import CHANNELS, Alignment, align
 from tcvbm_jax.motion.images import reorient
-from tcvbm_jax.support.devices import map_frames
+from tcvbm_jax.support.loops import map_frames
 
 
 class FusedPredictor(DetailPredictor):
@@ -17,7 +17,9 @@ class FusedPredictor(DetailPredictor):
     fits_windows = True
     window, window_overlap = 32, 2
     tile_pixels, tile_overlap = 2**22, 16
+    tile_padding = "symmetric"  # That is how frames are taken to go on when they are shrunk.
     usual_tile = (384, 336)  # It wastes little on 160x90 and its multiples.
+    compiling = 1.5e6
 
     def tile_area(self, budget: float, sampling: Sampling) -> float:
         """The tracks and the noise take half of the memory."""
@@ -25,7 +27,8 @@ class FusedPredictor(DetailPredictor):
 
     def analyse(self, given: Array, survey: None = None) -> Array:
         """The frames, and beside them their `Alignment`."""
-        return jnp.concatenate([given, *map_frames(align, brightness(given))], -1)
+        seen = map_frames(lambda x: align(x, self.known, self.wanted), brightness(given))
+        return jnp.concatenate([given, *seen], -1)
 
     def reoriented(self, given: Array, choice: Array) -> Array:
         """The bins and the flow turn with the picture."""
@@ -46,7 +49,7 @@ class FusedPredictor(DetailPredictor):
             missing, *found = self._read(params, frames, residuals, weights, self.scale)
             return self.task.guess(frames) + missing, *found
 
-        drafts = by_frame(read, frames, seen.residuals, seen.weights)
+        drafts = self._by_frame(read, frames, seen.residuals, seen.weights)
         return self._detail(keys, *drafts, self.scale * seen.flow, seen.trust)
 
 
