@@ -19,4 +19,5 @@ fi
 ruff check .
 ruff format --check .
 mypy
-OMP_NUM_THREADS=1 pytest --quiet --numprocesses=2 --dist=worksteal "$@"
+export OMP_NUM_THREADS=1 GLIBC_TUNABLES=glibc.malloc.hugetlb=1
+pytest --quiet --numprocesses=2 --dist=worksteal "$@"

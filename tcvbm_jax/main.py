@@ -10,6 +10,7 @@ from typing import Any
 
 from tcvbm_jax.support.errors import InputError
 
+TUNABLES = "glibc.malloc.hugetlb=1"
 OVERRIDE = "--config."
 MODEL = "a run or model folder, or a name such as mnist-i2v"
 GENERATING = """\
@@ -173,7 +174,7 @@ def start() -> int:
     words = sys.argv[1:]
     alone = words and sys.orig_argv[-len(words) :] == words  # As it is not in a notebook.
     if alone and sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
-        huge = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+        huge = {"GLIBC_TUNABLES": TUNABLES}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | huge)
     gc.disable()  # While JAX is imported.
     try:

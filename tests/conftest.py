@@ -8,9 +8,14 @@ import pytest
 from hypothesis import settings
 
 import tcvbm_jax as tc
+from tcvbm_jax.model.predictors.blended import BlendedPredictor
+from tcvbm_jax.model.predictors.fused import FusedPredictor
 from tcvbm_jax.support import runtime
 from tests.helpers import drifting_clips, tiny
 
+# Most tests compile much and compute little. This halves the time to compile, in commands too.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -35,14 +40,26 @@ def caplog(caplog, monkeypatch):
     return caplog
 
 
-@pytest.fixture
-def unoptimised(monkeypatch):
-    """Halves the time to compile, for tests of plumbing that compile much and compute little."""
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-    jax.config.update("jax_disable_most_optimizations", True)
+@pytest.fixture(scope="module", autouse=True)
+def few_programs():
+    """A process can map only so many compiled programs."""
     yield
-    jax.config.update("jax_disable_most_optimizations", False)
     jax.clear_caches()
+
+
+@pytest.fixture
+def optimised():
+    """For tests that compute much, and those of the shipped models as users run them."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """For tests of tiny frames, whose usual tiles would be nearly all padding."""
+    monkeypatch.setattr(FusedPredictor, "usual_tile", (128, 128))
+    monkeypatch.setattr(BlendedPredictor, "usual_tile", (144, 144))
 
 
 @pytest.fixture(scope="session")

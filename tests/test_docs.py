@@ -13,7 +13,6 @@ COMMAND = r"^    (?:tcvbm|python -m tcvbm_jax\.main) ([^#\[\n]*)"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(
     ("page", "result"),
     [("library.md", "model"), ("sequences.md", "curves"), ("problems.md", "forecasts")],
@@ -26,7 +25,7 @@ def test_the_examples_run(page, result, tmp_path, monkeypatch):
     assert result in names
 
 
-@pytest.mark.usefixtures("unoptimised")
+@pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize(
     ("run", "outputs"),
     [

@@ -1,16 +1,16 @@
 import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from tcvbm_jax.main import main
+from tcvbm_jax.main import TUNABLES, main
 from tcvbm_jax.support import runtime
 from tests.helpers import drifting_clips, finish, start
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_the_main_command_runs_as_typed(tmp_path):
     output = finish(
         start("--config=configs/i2v.py:smoke", "--config.train.steps", "3", cwd=tmp_path)
@@ -79,6 +79,20 @@ def test_without_tfds_its_data_set_says_what_it_needs(monkeypatch, capsys, tmp_p
     flags = ["--config=i2v:smoke", "--config.data.path=tfds:moving_mnist", f"--workdir={tmp_path}"]
     assert main(flags) == 1
     assert "Use Python 3.14" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It is a setting of glibc.")
+@pytest.mark.parametrize(
+    ("own", "seen"), [({}, ["None", TUNABLES]), ({"GLIBC_TUNABLES": ""}, [""])]
+)
+def test_the_command_starts_again_with_huge_pages_unless_told_otherwise(own, seen):
+    code = (
+        "import os, tcvbm_jax.main as m; print(os.environ.get('GLIBC_TUNABLES'), flush=True);"
+        "m.start()"
+    )
+    env = {key: x for key, x in os.environ.items() if key != "GLIBC_TUNABLES"} | own
+    output = subprocess.check_output([sys.executable, "-c", code, "--help"], env=env, text=True)
+    assert output.partition("usage")[0].splitlines() == seen
 
 
 def test_imports_are_light():

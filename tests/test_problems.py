@@ -14,8 +14,6 @@ from tcvbm_jax.main import main
 from tests.helpers import drifting_clips, tiny
 from tests.media.files import gap, load, scene
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 FAST = {"train__ema": 0.9, "train__learning_rate": 0.03, "train__checkpoint_every": 100}
 
 

@@ -63,6 +63,7 @@ def test_each_is_small_and_has_a_card_and_has_seen_only_generated_clips(task):
 
 
 @pytest.mark.parametrize(("task", "psnr", "ssim"), [("vsr", 28.5, 0.985), ("interp", 23, 0.88)])
+@pytest.mark.usefixtures("optimised")
 def test_scores(task, psnr, ssim, truth):
     model = load(f"mnist-{task}")
     made = model.generate(KEY, np.asarray(model.task.observe(truth)))
@@ -77,6 +78,7 @@ def test_samples_are_those_of_release_0_3(task, truth):
     np.testing.assert_allclose(made[:, [4, 8]], wanted, atol=5e-3)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_animated_digits_keep_their_intensity_and_travel_and_differ_by_seed(truth, apart):
     model = load("mnist-i2v")
     made, other = (model.generate(jax.random.key(seed), truth[:, :1]) for seed in (0, 1))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tcvbm_jax as tc
+from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.model.storage import SHIPPED
 from tests.helpers import FIXTURES
 from tests.media.files import gap, load, scene
@@ -28,6 +29,7 @@ def test_it_is_small_and_credits_its_data_and_is_what_quick_fine_tunes():
     assert (config.network, config.prior) == (model().config.network, model().config.prior)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_it_serves_any_time_of_a_real_clip():
     places = np.array([1, 2, 3]) / 4
     fades = REAL[0] + places.reshape(-1, 1, 1, 1) * (np.float32(REAL[4]) - REAL[0])
@@ -46,11 +48,16 @@ def test_an_object_passes_a_background_and_a_subtitle_stays_over_both():
     assert gap(made[-24:-12, 16:-16], truth[1, -24:-12, 16:-16]) < 12
 
 
+def test_a_picture_in_a_larger_tile_is_moved_as_it_is_alone():
+    painter = Painter(model(), KEY, model().sampling(), None, usual=True)
+    padded = painter.paint(REAL[[0, 4]], 0, places=np.array([0.5]))
+    assert gap(padded, between(REAL[0], REAL[4], [0.5])) < 0.35
+
+
 def test_a_still_is_left_as_it_is():
     assert abs(between(REAL[0], REAL[0], [0.25, 0.5, 0.75]) - REAL[:1]).max() < 0.5
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_patch_for_training_turns_with_the_picture():
     predictor, still = model().with_frames(3).predictor, REAL[None, [0, 0], :8, :8] / 127.5 - 1
 

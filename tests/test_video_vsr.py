@@ -48,6 +48,7 @@ def test_it_is_small_and_credits_its_data_and_is_what_quick_fine_tunes():
     assert config.train.learning_rate < 1e-3
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_mean_beats_bicubic_and_gains_from_neighbours_but_not_across_a_cut(run):
     compressed, still = compress(SMALL, "libx264", {"crf": "23"}), run(SMALL[:1], detail=0)
     made = run(SMALL, detail=0)
@@ -61,12 +62,14 @@ def test_the_mean_beats_bicubic_and_gains_from_neighbours_but_not_across_a_cut(r
 
 
 @needs_weights("alex")
+@pytest.mark.usefixtures("optimised")
 def test_detail_lowers_lpips_and_leaves_flat_areas_clean(run):
     mean, usual = (tc.lpips(run(SMALL, detail=x)[None], TRUTH[None]) for x in (0, None))
     assert usual < 0.9 * mean
     assert gap(run(np.full_like(SMALL, 120)), 120) < 0.6
 
 
+@pytest.mark.usefixtures("optimised")
 def test_detail_moves_with_the_picture(run):
     """The picture slides by one small pixel a frame."""
     small = np.stack([np.roll(SMALL[0], shift, 1) for shift in range(len(SMALL))])
@@ -78,7 +81,7 @@ def test_detail_moves_with_the_picture(run):
 
 
 def test_tiles_agree_with_the_whole_frame(run):
-    whole, mean = run(SMALL, detail=1), run(SMALL, detail=0)
+    whole, mean = run(SMALL, tile=256, detail=1), run(SMALL, detail=0)
     assert gap(run(SMALL, tile=128, detail=1), whole) < 0.5 * gap(whole, mean)
 
 
@@ -104,7 +107,6 @@ def test_a_window_that_is_not_full_gives_what_a_short_clip_gives():
     assert gap(window.paint(given, 7), short.paint(given[:5], 7)) < 0.01
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_two_steps_give_what_the_sampler_gives_when_it_takes_them_all():
     """A step from a time to the same time changes nothing, but rules out the short way."""
     predictor, usual = model().with_frames(3).predictor, model().sampling()
@@ -126,6 +128,7 @@ def test_two_steps_give_what_the_sampler_gives_when_it_takes_them_all():
     np.testing.assert_allclose(short, long, atol=1e-3)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_readmes_first_command_needs_no_model(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     flags = re.search(r"tcvbm (generate --input=docs.*)", (ROOT / "README.md").read_text())[1]

@@ -44,7 +44,7 @@ def interpolate(
         )
     if not painter.model.predictor.any_places:
         painter.for_clips(min(max(multiple.numerator, 2), MOST_PARTS) + 1, video)
-    usual, fitted = painter.for_job(video, math.ceil(source.count * max(multiple - 1, 1)))
+    usual, fitted = painter.for_job(video, math.ceil(source.count * max(float(multiple) - 1, 1)))
 
     def stretches() -> Iterator[Stretch]:
         count, pictures, held = 0, None, dict[int, np.ndarray]()

@@ -76,9 +76,8 @@ class Painter:
         overlap = max(1, min(predictor.tile_overlap, int(area**0.5) // 3) // scale)
         align = ALIGN // math.gcd(ALIGN, scale)
         sides = tuple(side // scale for side in predictor.usual_tile or () if self.usual)
-        return Tiling(
-            max(1, area // scale**2), overlap, scale, align, sides, predictor.tile_padding
-        )
+        area = max(1, area // scale**2)
+        return Tiling(area, overlap, scale, align, sides, predictor.tile_padding)
 
     def paint(
         self,
@@ -110,7 +109,8 @@ class Painter:
             return made
         alpha = given[..., 3:]  # A model would add texture to it, but must move it.
         if task.stream == "windows":
-            return np.concatenate([made, [resized(x, made.shape[1:3]) for x in alpha]], 3)
+            enlarged = [resized(x, made.shape[1:3]) for x in alpha[: len(made)]]
+            return np.concatenate([made, enlarged], 3)
         return np.concatenate([made, tiled(one, alpha, tiling)], 3)
 
     def _told(self, **facts: object) -> Painter:

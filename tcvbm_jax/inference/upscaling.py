@@ -16,7 +16,7 @@ from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
 from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
 
-SHORTEST = 3  # Frames of a window, however large they are.
+SHORTEST = 4  # Frames of a window, however large they are.
 FIRST_PIXELS = 0.25e6  # Given pixels of the first window, so that its frames come soon.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
 
@@ -38,7 +38,7 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     opening = even = length
     if model.predictor.fits_windows and model.takes_any_length:
         opening = int(FIRST_PIXELS / usual.tiling.covered(*video.shape[:2]))
-        opening = min(max(opening, SHORTEST), length)
+        opening = min(max(opening, overlap + 1), length)
         rest = max(video.count - opening, length - overlap)
         even = overlap + math.ceil(rest / math.ceil(rest / (length - overlap)))
 

@@ -11,7 +11,6 @@ def test_without_an_accelerator_it_says_so(capsys):
     assert "no GPU" in capsys.readouterr().err
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(("error", "code"), [(1e-6, 0), (1e-3, 1), (jnp.nan, 1)])
 def test_a_device_that_rounds_too_much_fails(error, code, monkeypatch, capsys):
     true = next(check.cases())

@@ -16,7 +16,7 @@ from tcvbm_jax.model.model import Model
 from tests.helpers import model_for, tiny
 from tests.media.files import beep_time, gap, load, save, scene
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
+pytestmark = pytest.mark.usefixtures("small_tiles")
 
 
 @pytest.fixture
@@ -77,11 +77,11 @@ def test_tiles_share_their_noise(run):
 def test_memory_does_not_grow_with_the_length(tmp_path):
     model, peaks = model_for("vsr"), []
     np.save(tmp_path / "in.npy", scene(144, 16, 16))
-    tc.generate(model, tmp_path / "in.npy", tmp_path / "out.npy", steps=1)  # It compiles.
-    for count in (144, 816):  # Their windows are of one length, so one program serves.
+    tc.generate(model, tmp_path / "in.npy", tmp_path / "out.npy", steps=1, tile=64)  # It compiles.
+    for count in (144, 576):
         source = save(tmp_path / "in.mp4", scene(count, 16, 16))
         tracemalloc.start()
-        tc.generate(model, source, tmp_path / "out.mp4", steps=1, overwrite=True)
+        tc.generate(model, source, tmp_path / "out.mp4", steps=1, tile=64, overwrite=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]

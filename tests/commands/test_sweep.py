@@ -48,7 +48,6 @@ def test_a_dry_run_lists_the_cost_and_writes_nothing(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_table_trains_each_method_and_resumes(tmp_path, clips_file, capsys):
     settings = {**TINY, "data.path": clips_file, "train.steps": 2, "train.optimizer": "adamw"}
     flags = [f"--config.{key}={value}" for key, value in settings.items()]

@@ -65,7 +65,6 @@ def test_super_resolution_learns_to_beat_bicubic(tmp_path):
     assert found["psnr_pooled"] > found["baselines"]["bicubic"]["psnr_pooled"] + 2
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("precondition", [True, False])
 def test_training_and_sampling_stay_finite_at_alpha_and_epsilon_10(
     tmp_path, clips_file, precondition
@@ -79,7 +78,6 @@ def test_training_and_sampling_stay_finite_at_alpha_and_epsilon_10(
     assert np.isfinite(scores(tmp_path)["psnr"])
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_the_paper_preset_trains_and_samples(tmp_path, clips_file):
     """Narrowed, to be quick. Another test checks the size of the real network."""
     small = {
@@ -96,7 +94,6 @@ def test_the_paper_preset_trains_and_samples(tmp_path, clips_file):
         model.generate(jax.random.key(0), drifting_clips(1, frames=5))
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_ones_own_network_prior_and_clips_train_save_load_and_generate(tmp_path):
     prior, clips = (
         tc.make_prior(MATRIX, 0.3, 2, lambda t: np.sqrt(t)),
@@ -113,7 +110,6 @@ def test_ones_own_network_prior_and_clips_train_save_load_and_generate(tmp_path)
         loaded.generate(key, given, frames=6)
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_matrix_and_a_schedule_from_files_are_saved_with_the_model(tmp_path, clips_file):
     files = {"prior__matrix": tmp_path / "A.npy", "prior__schedule": tmp_path / "f.npy"}
     np.save(files["prior__matrix"], MATRIX)

@@ -14,7 +14,6 @@ tfds = pytest.importorskip("tensorflow_datasets", reason="It has no build for Py
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("array_record"), reason="Linux only")
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_the_data_set_is_prepared_trained_on_and_scored(tmp_path, monkeypatch):
     sequences, path = render(digits()[0], 0, 0, 20, 20), tmp_path / "mnist_test_seq.npy"
     np.save(path, sequences[..., 0].swapaxes(0, 1))

@@ -73,8 +73,8 @@ def test_transparency_is_kept_or_laid_over_white(tmp_path, name, codec, suffix, 
     assert gap(frames[:, :, 20:], 255) < 2 if suffix == ".mp4" else frames[:, :, 20:, 3].max() < 4
 
 
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize(("task", "shape"), [("vsr", (3, 96, 128, 4)), ("interp", (6, 24, 32, 4))])
+@pytest.mark.usefixtures("small_tiles")
 def test_a_model_keeps_depth_and_transparency(tmp_path, task, shape):
     shades = "geq=r=30000+40*X:g=9000:b=9000:a='65535*lt(X,16)'"
     options = f'-f lavfi -i "color=s=32x24:d=0.3:r=10,format=gbrap16le,{shades}" -c:v ffv1'

@@ -77,8 +77,8 @@ def test_a_picture_says_what_it_leaves_out_and_an_mp4_keeps_any_tag(film, caplog
 
 
 @each_container
-@pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("slow", [1, 2.5])
+@pytest.mark.usefixtures("small_tiles")
 def test_a_part_and_slow_motion_retime_every_track(film, suffix, slow):
     model = model_for("interp")
     [made] = tc.generate(model, film, f"out{suffix}", start="0:00.5", end=1.5, slow=slow, factor=2)

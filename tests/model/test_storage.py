@@ -33,7 +33,6 @@ class Dim(tc.Task):
         return given
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_an_edited_network_or_task_never_gets_the_old_model(tmp_path, clips_file):
     first = {"activation": nn.relu, "width": 4, "dimming": 0.5, "spread": 0.5, "offset": 0}
     config, parts = tiny(clips_file, "vsr", train__steps=2), {"network": Mine(), "task": Dim()}

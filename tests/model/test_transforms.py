@@ -14,8 +14,6 @@ from tcvbm_jax.training.examples import Example
 from tcvbm_jax.training.fit import objective_of
 from tests.helpers import FIXTURES, drifting_clips
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 KEY, CLIPS = jax.random.key(0), drifting_clips(3, frames=2) / np.float32(255)
 
 

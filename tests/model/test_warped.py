@@ -15,6 +15,7 @@ def test_untrained_it_carries_on_a_pan_at_any_size():
     assert gap(made[inner], clip[inner]) < 0.15 * gap(clip[[1, 1, 1], :, :-12], clip[inner])
 
 
+@pytest.mark.usefixtures("optimised")
 def test_it_learns_that_scenes_pan_either_way_and_keeps_them_sharp(tmp_path):
     scenes = [scene(7, 64, 64, 1, seed, 2, 3) for seed in range(30)]
     clips = np.stack([x[3::way] for x in scenes for way in (1, -1)])

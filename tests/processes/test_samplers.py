@@ -14,6 +14,7 @@ from tests.processes import oracle
 
 
 @pytest.mark.parametrize("sampler", ["ancestral", "implicit", "implicit:0.6", "multistep:1"])
+@pytest.mark.usefixtures("optimised")
 def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
     A, eye, steps, count = tc.laplacian(3), np.eye(3), 400, 40_000
     mean, x_end, b = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]

@@ -1,6 +1,5 @@
 import jax
 import numpy as np
-import pytest
 
 from tcvbm_jax.data import open_source
 from tcvbm_jax.model.assembly import make_predictor
@@ -8,7 +7,6 @@ from tcvbm_jax.training.examples import examples_of
 from tests.helpers import tiny
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_patch_depends_on_its_index_alone_and_its_two_sides_match():
     clips = np.random.default_rng(0).integers(256, size=(30, 4, 8, 8, 1), dtype=np.uint8)
     clips = clips.repeat(4, 2).repeat(4, 3)

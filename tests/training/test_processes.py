@@ -113,13 +113,11 @@ def assert_agrees(folder, finished):
     np.testing.assert_allclose(logged(folder), logged(reference), rtol=1e-3)
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_accumulation_trains_the_same_model(finished, tmp_path, clips_file):
     tc.train(tiny(clips_file, train__accumulate=4), tmp_path)
     assert_agrees(tmp_path, finished)
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_four_devices_train_the_same_model_and_one_device_resumes_it(
     finished, tmp_path, clips_file
 ):
@@ -145,7 +143,6 @@ def two_hosts(clips_file, folder, **overrides):
     ]
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_two_hosts_train_the_same_model_stop_together_and_fail_together(
     finished, tmp_path, clips_file
 ):
@@ -178,7 +175,6 @@ def test_sigterm_stops_a_host_that_is_still_waiting_for_the_others(tmp_path, cli
     finish(process, -signal.SIGTERM)
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_sigterm_stops_hosts_that_have_joined_but_do_not_train_yet(tmp_path, clips_file):
     hosts = two_hosts(clips_file, tmp_path / "run", train__steps=10**6)
     while not hosts[0].stdout.readline().startswith("Preset"):

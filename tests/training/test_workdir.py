@@ -35,7 +35,6 @@ def test_other_sampling_keys_score_again_without_training(finished, copied, clip
     assert tc.load(copied).config.sample.steps == 1
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_more_steps_extend_a_run_as_if_it_had_been_longer(tmp_path, clips_file):
     short, long = (tiny(clips_file, train__steps=n, train__cooldown=0) for n in (8, 12))
     tc.train(short, tmp_path / "extended")
@@ -47,7 +46,6 @@ def test_more_steps_extend_a_run_as_if_it_had_been_longer(tmp_path, clips_file):
     assert scores[0] == scores[1]
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_finished_model_stays_until_the_longer_run_ends(
     finished, copied, clips_file, monkeypatch
 ):
@@ -190,7 +188,6 @@ def test_fine_tuning_another_network_names_the_flags(finished, tmp_path, clips_f
 
 
 @pytest.mark.parametrize("name", ["video_unet", "paper_unet", "upscaler", "flow"])
-@pytest.mark.usefixtures("unoptimised")
 def test_a_run_of_format_1_opens_and_resumes(tmp_path, monkeypatch, name, caplog):
     """Released runs are in these folders. Never write them again."""
     monkeypatch.chdir(shutil.copytree(FIXTURES / "format1", tmp_path / "copy"))
