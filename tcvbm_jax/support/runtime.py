@@ -31,6 +31,14 @@ def keep_freed_memory(huge_too: bool = True) -> None:
         huge = (M_MMAP_MAX, 0) if huge_too else (M_MMAP_THRESHOLD, 2**25)
         for option, value in [*settings, huge]:
             ctypes.CDLL(None).mallopt(option, value)
+        if not huge_too:
+            jax.monitoring.register_event_duration_secs_listener(_trim_after_compiling)
+
+
+def _trim_after_compiling(event: str, duration_secs: float, **_: object) -> None:
+    """The compiler leaves hundreds of megabytes free, in holes that no huge buffer would use."""
+    if event.endswith("backend_compile_duration") and duration_secs > 1:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def collect_garbage_seldom() -> None:
