@@ -35,17 +35,9 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     length = painter.model.task.frames
     overlap = min(model.predictor.window_overlap, length // 3)
     usual, fitted = painter.for_job(video, video.count)
-    opening = even = length
-    if model.predictor.fits_windows and model.takes_any_length:
-        opening = int(FIRST_PIXELS / usual.tiling.covered(*video.shape[:2]))
-        opening = min(max(opening, overlap + 1), length)
-        rest = max(video.count - opening, length - overlap)
-        even = overlap + math.ceil(rest / math.ceil(rest / (length - overlap)))
 
     def spans() -> Iterator[range]:
-        """The frames that each window makes, from the first window that reaches frame `first`."""
-        later = (range(x, x + even) for x in itertools.count(opening - overlap, even - overlap))
-        return (x for x in itertools.chain([range(opening)], later) if x.stop > first)
+        return (x for x in _spans(usual, video, overlap) if x.stop > first)
 
     def paint(window: tuple[range, list[np.ndarray]]) -> np.ndarray:
         span, known = window
@@ -68,6 +60,19 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
             del made
 
     return dataclasses.replace(result, frames=frames).without_first(first - skipped)
+
+
+def _spans(painter: Painter, video: Video, overlap: int) -> Iterator[range]:
+    """The frames that each window makes. If lengths are free, a short one leads to even ones."""
+    model = painter.model
+    opening = even = length = model.task.frames
+    if model.predictor.fits_windows and model.takes_any_length:
+        opening = int(FIRST_PIXELS / painter.tiling.covered(*video.shape[:2]))
+        opening = min(max(opening, overlap + 1), length)
+        rest = max(video.count - opening, length - overlap)
+        even = overlap + math.ceil(rest / math.ceil(rest / (length - overlap)))
+    yield range(opening)
+    yield from (range(x, x + even) for x in itertools.count(opening - overlap, even - overlap))
 
 
 def _with_length(painter: Painter, count: int, most: int) -> Painter:
