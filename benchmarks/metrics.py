@@ -30,7 +30,7 @@ def torch_lpips(model: torch.nn.Module, a: np.ndarray, b: np.ndarray, batch: int
 
 
 def torch_alexnet() -> torch.nn.Module:
-    """The package's AlexNet LPIPS, on our copy of the weights. PyTorch refuses the package's file."""
+    """The package's AlexNet LPIPS, on our copy of the weights. PyTorch refuses its file."""
     with warnings.catch_warnings(action="ignore"):
         model = lpips.LPIPS(net="alex", pretrained=False, pnet_rand=True, verbose=False)
     with np.load(Path(fvd.__file__).with_name("lpips_heads.npz")) as heads:
