@@ -86,6 +86,7 @@ def _both_ways(pair: tuple[Array, Array]) -> Array:
 def _gather(frames: Array, steps: Array, index: Array, end: Array | int) -> Alignment:
     """Follows the later neighbours and then the earlier ones, with a flow at half the size."""
     own = jax.lax.optimization_barrier(frames[index][None])
+    # Only a loop whose length is a plain number has a gradient.
     count = min(NEIGHBOURS, end - 1) if isinstance(end, int) else jnp.minimum(NEIGHBOURS, end - 1)
     later = jnp.clip(count // 2, count - index, end - 1 - index)
     slope, interpolant = slopes(blur(own)), _interpolant(own[0])

@@ -78,7 +78,7 @@ def test_memory_does_not_grow_with_the_length(tmp_path):
     model, peaks = model_for("vsr"), []
     np.save(tmp_path / "in.npy", scene(144, 16, 16))
     tc.generate(model, tmp_path / "in.npy", tmp_path / "out.npy", steps=1, tile=64)  # It compiles.
-    for count in (144, 576):
+    for count in (144, 816):
         source = save(tmp_path / "in.mp4", scene(count, 16, 16))
         tracemalloc.start()
         tc.generate(model, source, tmp_path / "out.mp4", steps=1, tile=64, overwrite=True)

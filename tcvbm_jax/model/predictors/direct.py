@@ -104,12 +104,8 @@ class Predictor(struct.PyTreeNode):
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
     tile_overlap: ClassVar[int] = 64  # In pixels of the output.
     tile_padding: ClassVar[Padding] = "edge"  # What a tile holds past the frame.
-    usual_tile: ClassVar[tuple[int, int] | None] = (
-        None  # In pixels of the output. Every job starts with it,
-    )
-    compiling: ClassVar[float] = (
-        0  # and keeps it unless it would waste more given pixels than this.
-    )
+    usual_tile: ClassVar[tuple[int, int] | None] = None  # In output pixels. Videos start in it,
+    compiling: ClassVar[float] = 0  # and keep it unless it would waste more given pixels than this.
 
     @property
     def most_foreground(self) -> float:
