@@ -3,14 +3,16 @@
 import dataclasses
 import math
 import sys
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
+from tcvbm_jax.inference.halving import at_half_size
 from tcvbm_jax.inference.pieces import ALIGN, Tiling, tiled
 from tcvbm_jax.media.video import Video, resized
-from tcvbm_jax.model.model import Model
+from tcvbm_jax.model.model import Model, Tile
 from tcvbm_jax.model.predictors.direct import Sampling
 from tcvbm_jax.support.errors import InputError
 
@@ -33,6 +35,7 @@ class Painter:
     sampling: Sampling
     tile: int | None
     usual: bool = False  # Whether it takes the predictor's `usual_tile`.
+    halves: bool = False  # Whether the model sees each tile at half its size.
 
     def folded(self, index: int) -> Painter:
         """The same, with other noise."""
@@ -56,9 +59,12 @@ class Painter:
         Each shape of a tile must be compiled. So a job starts in the usual shape, and only a large
         one goes on in a shape that fits it.
         """
-        usual = dataclasses.replace(self, usual=not self.tile)
-        waste = usual.tiling.covered(*video.shape[:2]) - self.tiling.covered(*video.shape[:2])
-        return usual, self if frames * waste > self.model.predictor.compiling else usual
+        predictor, sides = self.model.predictor, video.shape[:2]
+        halves = self.sampling.is_mean and math.prod(sides) > predictor.halved_above
+        fitted = dataclasses.replace(self, halves=halves and not self.tile)
+        usual = dataclasses.replace(fitted, usual=not self.tile)
+        waste = (usual.tiling.covered(*sides) - fitted.tiling.covered(*sides)) / 4**fitted.halves
+        return usual, fitted if frames * waste > predictor.compiling else usual
 
     def for_window(self, known: int, wanted: int) -> Painter:
         """The same, to make the first `wanted` frames from the first `known`."""
@@ -77,7 +83,8 @@ class Painter:
         align = ALIGN // math.gcd(ALIGN, scale)
         sides = tuple(side // scale for side in predictor.usual_tile or () if self.usual)
         area = max(1, area // scale**2)
-        return Tiling(area, overlap, scale, align, sides, predictor.tile_padding)
+        tiling = Tiling(area, overlap, scale, align, sides, predictor.tile_padding)
+        return tiling.doubled() if self.halves else tiling
 
     def paint(
         self,
@@ -90,19 +97,24 @@ class Painter:
 
         Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
         """
-        task, (steps, sampler, _, detail) = self.model.task, self.sampling
+        task, white = self.model.task, np.float32(np.iinfo(given.dtype).max)
         scale, tiling = task.enlargement, self.tiling._replace(scale=wanted or task.enlargement)
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
-            sides = (tiling.scale * tile.shape[1], tiling.scale * tile.shape[2])
-            white = np.iinfo(tile.dtype).max
-            clip = tile[None] if white == 255 else tile[None] / np.float32(white)
             picture = np.minimum(tile.shape[1:3], np.subtract(given.shape[1:3], (top, left)))
-            model = self._told(sides=picture).model
-            made = model.generate(self.key, clip, steps, sampler, None, origin, detail, places)
-            frames = made[0, task.lead : made.shape[1] - task.trail]
-            return np.stack([resized(np.rint(x * white).astype(tile.dtype), sides) for x in frames])
+            model = self._told(sides=(picture + 1) // 2 if self.halves else picture).model
+
+            def run(frames: np.ndarray, most: np.float32) -> tuple[np.ndarray, Any]:
+                return model.paint(
+                    self.key, frames / white, self.sampling, Tile(origin, most), places
+                )
+
+            if self.halves:
+                return at_half_size(run, tile)
+            made = run(tile, white)[0].astype(tile.dtype)
+            sides = (tiling.scale * tile.shape[1], tiling.scale * tile.shape[2])
+            return made if tiling.scale == scale else np.stack([resized(x, sides) for x in made])
 
         made = tiled(one, given[..., :3], tiling)
         if given.shape[3] < 4:

@@ -40,6 +40,13 @@ class Tiling(NamedTuple):
         tries = (_spans(height, most, self) for most in heights)
         return min(((x, _spans(width, self.area // x[0], self)) for x in tries), key=_covered)
 
+    def doubled(self) -> Tiling:
+        """The same cuts, for frames of twice the height and the width."""
+        sides = tuple(2 * side for side in self.sides)
+        return self._replace(
+            area=4 * self.area, overlap=2 * self.overlap, align=2 * self.align, sides=sides
+        )
+
     def covered(self, height: int, width: int) -> int:
         """The pixels of all the tiles of a frame."""
         return _covered(self.layout(height, width))

@@ -1,10 +1,9 @@
 """A model: network, process, task and weights. It is what is trained, saved and loaded."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -13,23 +12,30 @@ from ml_collections import ConfigDict
 from tcvbm_jax.config.keys import MOST_STEPS, PASSED
 from tcvbm_jax.config.methods import MATRICES, METHODS
 from tcvbm_jax.data import is_moving_mnist
+from tcvbm_jax.model import program
 from tcvbm_jax.model.assembly import param_shapes
 from tcvbm_jax.model.predictors.direct import Params, Predictor, Sampling
 from tcvbm_jax.networks import NETWORKS
-from tcvbm_jax.processes.gaussian import example_keys, place_keys
+from tcvbm_jax.processes.gaussian import example_keys
 from tcvbm_jax.processes.prior import make_prior
 from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.support import fields, pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.precision import fastest_dtype
-from tcvbm_jax.support.programs import remembered
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.tasks.task import Task
 
 # Pixels that one device samples at a time: few on a CPU, whose caches are small.
 CPU_PIXELS, ACCELERATOR_PIXELS = 2**16, 2**21
 PLAIN = 0.05  # How far a plain background may stray from its colour.
+
+
+class Tile(NamedTuple):
+    """Where a piece lies in a larger video, and how its frames are wanted."""
+
+    origin: tuple[int, int, int] | None  # Its first generated frame, row and column.
+    white: np.float32 | None = None  # If given, frames come as uint16, from 0 to this.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -132,41 +138,21 @@ class Model:
         units = self.predictor.units
         raw = pixels.checked_clips(given, "given", fields.checked if units else pixels.checked)
         given = raw if units else pixels.to_unit(raw)
-        channels = given.shape[-1] if self.predictor.any_channels else self.channels
-        if given.shape[-1] != channels and (units or {given.shape[-1], channels} != {1, 3}):
-            raise InputError(
-                f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
-            )
+        self._channels_for(given)
         if origin is None and not pixels.is_traced(given):
             for clip in given:
                 self.check_picture(clip[0])
-        known, given = given, self.predictor.to_unit(given)
         sampling = self.sampling(steps, sampler, detail)
         predictor = self._predictor_for(given.shape[1], frames, places)
-        keys = example_keys(key, len(given))
-        if len(keys) != len(given):
-            raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
-        static, key_data = (sampling, channels), jax.random.key_data(keys)
-        traced = pixels.is_traced((key_data, given, self.params, places))
-        if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto" and not traced:
-            predictor = predictor.replace(dtype=fastest_dtype(cpu_too=True))
-        shared = (self.params, None if origin is None else np.array(origin))
-        if traced:
-            made = _generate(static, (predictor, *shared), key_data, given)
-            return _assembled(predictor, known, made)
-        size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
-        budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
-        arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
-        rest = (arrays, max(1, budget // size), predictor.dtype, origin is not None)
-        function = _generate if origin is None or self._runs_other_code else _generate_tile
-        parts = [
-            map_examples(function, static, (part, *shared), *rest)
-            for part in self._parts(predictor, sampling)
-        ]
-        made = np.concatenate([x[:, : predictor.wanted] for x in parts], 1)
-        if not np.isfinite(made).all():
-            raise InputError("The model's samples are not finite. Its training has diverged.")
-        return _assembled(predictor, known, made)
+        made, _ = self._run(predictor, key, predictor.to_unit(given), sampling, Tile(origin))
+        return _assembled(predictor, given, made)
+
+    def paint(
+        self, key: Array, given: np.ndarray, sampling: Sampling, tile: Tile, places: Any = None
+    ) -> tuple[np.ndarray, Any]:
+        """The generated frames alone, and their sources, for a tile [K, H, W, C] in [0, 1]."""
+        predictor = self._predictor_for(len(given), None, places)
+        return jax.tree.map(lambda x: x[0], self._run(predictor, key, given[None], sampling, tile))
 
     def with_frames(self, frames: int) -> Model:
         """The model for clips of another length, if its matrix and its network allow that."""
@@ -191,6 +177,45 @@ class Model:
     def _runs_other_code(self) -> bool:
         parts = (type(self.task), type(self.predictor.network))
         return bool(self.passed) or any(not x.__module__.startswith("tcvbm_jax.") for x in parts)
+
+    def _channels_for(self, given: Any) -> int:
+        """Those that the network works in."""
+        channels = given.shape[-1] if self.predictor.any_channels else self.channels
+        converts = not self.predictor.units and {given.shape[-1], channels} == {1, 3}
+        if given.shape[-1] != channels and not converts:
+            raise InputError(
+                f"The model takes {self.channels} channel(s), but given has shape {given.shape}."
+            )
+        return channels
+
+    def _run(
+        self, predictor: Predictor, key: Array | int, given: Any, sampling: Sampling, tile: Tile
+    ) -> tuple[Any, Any]:
+        """`program.generate`: on the devices, or as part of the caller's own program."""
+        keys = example_keys(key, len(given))
+        if len(keys) != len(given):
+            raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
+        static, key_data = (sampling, self._channels_for(given)), jax.random.key_data(keys)
+        alone = tile.origin is not None
+        shared = (self.params, np.array(tile.origin) if alone else None, tile.white)
+        if pixels.is_traced((key_data, given, self.params, predictor.places)):
+            return program.generate(static, (predictor, *shared), key_data, given)[0]
+        if predictor.tolerates_bfloat16 and self.config.network.dtype == "auto":
+            predictor = predictor.replace(dtype=fastest_dtype(cpu_too=True))
+        size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
+        budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
+        arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
+        rest = (arrays, max(1, budget // size), predictor.dtype, alone)
+        function = program.remembering if alone and not self._runs_other_code else program.generate
+        parts = self._parts(predictor, sampling)
+        made, totals = zip(
+            *(map_examples(function, static, (x, *shared), *rest) for x in parts), strict=True
+        )
+        if not np.isfinite(totals).all():
+            raise InputError("The model's samples are not finite. Its training has diverged.")
+        return jax.tree.map(
+            lambda *x: np.concatenate([z[:, : predictor.wanted] for z in x], 1), *made
+        )
 
     def _parts(self, predictor: Predictor, sampling: Sampling) -> list[Predictor]:
         """Frames that need no coupling are made apart, so that one program serves any number."""
@@ -218,29 +243,3 @@ def _assembled(predictor: Predictor, given: Any, made: Any) -> Any:
             xp = made.__array_namespace__()
             made = xp.where(xp.isnan(given).all(1, keepdims=True), np.nan, made)
     return predictor.task.assemble(given, made)
-
-
-@jax.default_matmul_precision("highest")
-def _generate(
-    static: tuple[Sampling, int],
-    shared: tuple[Predictor, Params, Array | None],
-    key_data: Array,
-    given: Array,
-    survey: Any = None,
-) -> Array:
-    (sampling, channels), (predictor, params, origin) = static, shared
-    keys, given = jax.random.wrap_key_data(key_data), predictor.filled(given)[0]
-    guess = predictor.task.guess(given)
-    if origin is not None:
-        block = np.array([1, predictor.noise_block, predictor.noise_block])
-        origins = jnp.tile((origin // block)[None], (len(keys), 1))
-        keys = place_keys(keys, origins, tuple(guess.shape[1:4] // block))
-    made = predictor.generate(params, keys, pixels.to_channels(given, channels), sampling, survey)
-    if predictor.units or predictor.task.added_channels not in (0, channels):
-        return predictor.bounded(made) / 2 + 0.5
-    if channels < given.shape[-1]:  # A grey model leaves the colours to the trivial answer.
-        made += guess - pixels.to_channels(guess, channels)
-    return jnp.clip(pixels.to_channels(made, given.shape[-1]) / 2 + 0.5, 0, 1)
-
-
-_generate_tile = remembered(_generate)

@@ -14,7 +14,7 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.motion.blocks import blur_blocks, move_blocks
-from tcvbm_jax.motion.images import blur, blur_again, halve, mean_of, slopes
+from tcvbm_jax.motion.images import blur, blur_again, halve, mean_of, slopes, weighted
 from tcvbm_jax.motion.warping import inside, splat, warp
 from tcvbm_jax.support.loops import in_turn
 
@@ -40,8 +40,8 @@ class Candidates(NamedTuple):
 
 def candidates(
     pair: Array, every: Array, found: Array | np.ndarray, place: Array, sides: Array | None = None
-) -> Candidates:
-    """For a time from 0 to 1 between frames [2, H, W, C] of even sides.
+) -> tuple[Candidates, Array]:
+    """For a time from 0 to 1 between frames [2, H, W, C] of even sides. Their flows follow them.
 
     It also takes their `every_block`, and what `search` has `found`. Past `sides`, given at half
     the size, the frames hold only padding.
@@ -83,7 +83,22 @@ def candidates(
     doubt = 4 * place * (1 - place) * jnp.tanh(mismatch.mean(0) / FAINT)
     odds -= OUTSIDE * cues[:, -2:]
     odds, cues = (x.reshape(-1, *x.shape[2:]) for x in (odds, cues))
-    return Candidates(images, odds, cues, doubt, rearrange(usual, "axes 1 h w 1 -> h w axes"))
+    flow = rearrange(usual, "axes 1 h w 1 -> h w axes")
+    return Candidates(images, odds, cues, doubt, flow), followed[..., 0]
+
+
+def sources(flows: Array, chances: Array, place: Array) -> Array:
+    """Where a blend of candidates comes from in each key frame, [sides, h, w, 3].
+
+    That is the mean flow there, and the side's share. The images have `chances`, [2 FLOWS, h, w].
+    """
+
+    def side(time: Array, chances: Array) -> Array:
+        share = jnp.asarray(sum(chances))
+        moves = (time * weighted(chances, x) / (share + 1e-9) for x in flows.swapaxes(0, 1))
+        return jnp.stack(jax.lax.optimization_barrier([*moves, share]), -1)
+
+    return jnp.stack([side(-place, chances[::2]), side(1 - place, chances[1::2])])
 
 
 def _arcsinh(x: Array) -> Array:

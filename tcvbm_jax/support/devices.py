@@ -56,14 +56,14 @@ def host_share(total: int) -> tuple[int, int]:
 
 
 def map_examples(
-    function: Callable[..., jax.Array],
+    function: Callable[..., Any],
     static: Hashable,
     shared: Any,
     arrays: tuple[Any, ...],
     per_device: int,
     dtype: str = "float32",
     alone: bool = False,
-) -> np.ndarray:
+) -> Any:
     """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
 
     Every host passes the same arguments and gets the whole result. Chunks have one shape, the
@@ -79,8 +79,8 @@ def map_examples(
         for start in range(0, total, chunk):
             rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
             part = jax.tree.map(operator.itemgetter(rows), arrays)
-            results.append(np.asarray(mapped(shared, part)))
-    return (np.concatenate(results) if results[1:] else results[0])[:total]
+            results.append(jax.tree.map(np.asarray, mapped(shared, part)))
+    return jax.tree.map(lambda *x: (np.concatenate(x) if x[1:] else x[0])[:total], *results)
 
 
 def side_by_side[T, R](
@@ -119,9 +119,10 @@ def _borrowed() -> Iterator[Any]:
 
 @functools.lru_cache(maxsize=256)
 def _mapped(
-    function: Callable[..., jax.Array], static: Hashable, dtype: str, device: Any
-) -> Callable[..., jax.Array]:
-    def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> jax.Array:
-        return jax.lax.all_gather(function(static, shared, *arrays), "batch", tiled=True)
+    function: Callable[..., Any], static: Hashable, dtype: str, device: Any
+) -> Callable[..., Any]:
+    def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> Any:
+        made = function(static, shared, *arrays)
+        return made if device else jax.lax.all_gather(made, "batch", tiled=True)
 
     return pmap(gathered, dtype, in_axes=(None, 0), devices=device and [device])

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax import Array
 
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import cache_folder, write_bytes
@@ -23,13 +22,13 @@ def programs_folder() -> Path:
     return cache_folder() / "compiled"
 
 
-def remembered(function: Callable[..., Array]) -> Callable[..., Array]:
+def remembered(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(static, *trees)`, traced once in all runs that compile into `programs_folder`.
 
     It may run no code but ours and that of `LIBRARIES`, and all that is static must show in `repr`.
     """
 
-    def call(static: Hashable, *trees: Any) -> Array:
+    def call(static: Hashable, *trees: Any) -> Any:
         if jax.config.jax_compilation_cache_dir != str(programs_folder()):
             return function(static, *trees)
         leaves, tree = jax.tree.flatten(trees)

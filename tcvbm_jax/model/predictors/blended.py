@@ -11,7 +11,7 @@ from jax import Array
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
 from tcvbm_jax.model.predictors.direct import Params, Sampling
 from tcvbm_jax.motion.blocks import every_block
-from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates
+from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates, sources
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
 from tcvbm_jax.support.loops import map_frames
@@ -29,6 +29,7 @@ class BlendedPredictor(DetailPredictor):
     frames_between, tile_overlap = 10, 128
     usual_tile = (608, 1024)  # A quarter of 1080p.
     compiling = 4e6
+    halved_above = 0.8e6  # From 720p on.
 
     @property
     def scale(self) -> int:
@@ -36,7 +37,7 @@ class BlendedPredictor(DetailPredictor):
         return 2
 
     def tile_area(self, budget: float, sampling: Sampling) -> float:
-        """Frames are drafted in turn, and fast motion needs room. On a CPU, 1080p is 4 tiles."""
+        """Frames are drafted in turn, and fast motion needs room."""
         return 0.33 * budget * self.tile_pixels
 
     def survey(self, given: Survey) -> Survey:
@@ -49,7 +50,7 @@ class BlendedPredictor(DetailPredictor):
 
     def analyse(self, given: Array, survey: Survey | None = None) -> Array:
         """The `Candidates` of each new frame, packed into channels."""
-        seen = map_frames(self._candidates(given, survey), self.new_places)
+        seen = map_frames(self._candidates(given, survey), self.new_places)[0]
         return _packed(jax.tree.map(lambda x: x.swapaxes(0, 1), seen))
 
     def reoriented(self, given: Array, choice: Array) -> Array:
@@ -70,27 +71,37 @@ class BlendedPredictor(DetailPredictor):
     def prepare(self, params: Params, keys: Array, given: Array) -> Detail:
         """From patches, in training."""
         seen = _unpacked(rearrange(given, "b n ... -> (b n) ..."))
-        made = (x.reshape(*given.shape[:2], *x.shape[1:]) for x in self._draft(params, seen))
+        (frames, _), *found = self._read(params, seen)
+        made = (x.reshape(*given.shape[:2], *x.shape[1:]) for x in (frames, *found, seen.flow))
         return self._along(keys, *made)
 
     def start(self, params: Params, keys: Array, given: Array, survey: Survey | None) -> Detail:
         """The candidates of a frame are large, and are dropped once it is drafted."""
-        seen = self._candidates(given, survey)
-        drafts = jax.lax.map(lambda place: self._draft(params, seen(place)), self.new_places)
-        frames, context, deviation, flow = (x.swapaxes(0, 1) for x in drafts)
+        candidates_at = self._candidates(given, survey)
+
+        def draft(place: Array) -> tuple[Array, ...]:
+            seen, flows = candidates_at(place)
+            (frames, chances), *found = self._read(params, seen)
+            return frames, *found, seen.flow, jax.vmap(sources, (0, 1, None))(flows, chances, place)
+
+        drafts = jax.lax.map(draft, self.new_places)
+        frames, context, deviation, flow, traced = (x.swapaxes(0, 1) for x in drafts)
         frames, deviation = (
             x[:, :, : given.shape[2], : given.shape[3]] for x in (frames, deviation)
         )
-        return self._along(keys, frames, context, deviation, flow)
+        return self._along(keys, frames, context, deviation, flow)._replace(sources=traced)
 
-    def _candidates(self, given: Array, survey: Survey | None) -> Callable[[Array], Candidates]:
+    def sources(self, problem: Detail) -> Array | None:
+        """Those of the draft."""
+        return problem.sources
+
+    def _candidates(
+        self, given: Array, survey: Survey | None
+    ) -> Callable[[Array], tuple[Candidates, Array]]:
         found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
         pairs = (even, map_frames(every_block, even), jnp.asarray(found))
         half = None if self.sides is None else (self.sides + 1) // 2
         return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place, half), pairs)
-
-    def _draft(self, params: Params, seen: Candidates) -> tuple[Array, ...]:
-        return *self._read(params, seen), seen.flow
 
     def _along(self, keys: Array, *parts: Array) -> Detail:
         *drafts, flow = parts

@@ -40,6 +40,7 @@ class Detail(NamedTuple):
     lanes: Lanes
     process: Process  # In the modes of the tracks.
     x_end: Array
+    sources: Array | None = None  # Of a draft between key frames.
 
 
 class DetailPredictor(Predictor):
@@ -127,7 +128,7 @@ class DetailPredictor(Predictor):
 
         return self.network.init(key, method=call_each)["params"]
 
-    def _read(self, params: Params, *seen: Any) -> tuple[Array, Array, Array]:
+    def _read(self, params: Params, *seen: Any) -> tuple[Any, Array, Array]:
         """What the drafter makes of what it has `seen`, the context, and the deviation."""
         made, features = self._call(params, "drafter", *seen, self.dtype)
         features = jax.lax.stop_gradient(features)

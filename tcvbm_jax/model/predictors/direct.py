@@ -106,6 +106,7 @@ class Predictor(struct.PyTreeNode):
     tile_padding: ClassVar[Padding] = "edge"  # What a tile holds past the frame.
     usual_tile: ClassVar[tuple[int, int] | None] = None  # In output pixels. Videos start in it,
     compiling: ClassVar[float] = 0  # and keep it unless it would waste more given pixels than this.
+    halved_above: ClassVar[float] = np.inf  # Pixels of a frame. It takes `sources` to halve one.
 
     @property
     def most_foreground(self) -> float:
@@ -213,12 +214,15 @@ class Predictor(struct.PyTreeNode):
 
     def generate(
         self, params: Params, keys: Array, given: Array, sampling: Sampling, survey: Any = None
-    ) -> Array:
-        """The generated frames. One step gives the mean."""
+    ) -> tuple[Array, Array | None]:
+        """The generated frames, and their `sources`. One step gives the mean."""
         problem = self.start(params, keys, given, survey)
         if sampling.is_mean:
-            return self.bounded(self._mean(params, problem))
-        return self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling)
+            return self.bounded(self._mean(params, problem)), self.sources(problem)
+        return self._sample(params, fold_in_each(keys, Stream.BRIDGE), problem, sampling), None
+
+    def sources(self, problem: Any) -> Array | None:
+        """Where the mean comes from in the given frames, if the predictor can tell."""
 
     def probe(self, params: Params, shape: tuple[int, ...]) -> Array:
         """Numbers that tell whether a task and a network still compute the same for such clips.

@@ -28,8 +28,8 @@ class Blender(nn.Module):
     blocks: int
 
     @nn.compact
-    def __call__(self, seen: Candidates, dtype: str) -> tuple[Array, Array]:
-        """The frames, [batch, H, W, C], and the features that they were made from."""
+    def __call__(self, seen: Candidates, dtype: str) -> tuple[tuple[Array, Array], Array]:
+        """The frames, [batch, H, W, C], with each image's chances, and the features behind both."""
         odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, seen.cues))
         cues = jax.lax.optimization_barrier(cues.astype(dtype))
         odds += self._judge(cues)
@@ -39,13 +39,13 @@ class Blender(nn.Module):
         h = self._unet(Linear(self.width, planar=(True, False))(jnp.concatenate([*planes, cues])))
         out = Linear(len(odds) + 5, zero=True, planar=(False, True))(h)
         logits, sharpen, rest = jnp.split(out.astype(odds.dtype), [len(odds), -4])
-        weights = double_to_blocks(_softmax(odds + 2 * logits)[..., None])[:, :, None]
-        blend = weighted(weights, images)
+        chances = _softmax(odds + 2 * logits)
+        blend = weighted(double_to_blocks(chances[..., None])[:, :, None], images)
         sharpen, doubt = (double_to_blocks(x)[:, None] for x in (sharpen[0, ..., None], seen.doubt))
         rest = rearrange(rest, "(i j) b h w -> b 1 i j h w 1", i=2) / (2 * CONTRAST)
         change = sharpen * (blend - blur_blocks(blend)) + rest
         made = jax.lax.optimization_barrier(blend + doubt * change)
-        return rearrange(made, "b c i j h w 1 -> b (h i) (w j) c"), h
+        return (rearrange(made, "b c i j h w 1 -> b (h i) (w j) c"), chances), h
 
     @nn.nowrap
     def _judge(self, cues: Array) -> Array:
