@@ -32,7 +32,7 @@ UPSCALED = (
     (90, 160, 300),
     (270, 480, 92),
 )
-DOUBLED = ((90, 160, 500), (360, 640, 60), (1080, 1920, 8))
+DOUBLED = ((90, 160, 500), (360, 640, 60), (720, 1280, 24), (1080, 1920, 8))
 FILM = (90, 160, 15_000)  # Ten minutes.
 ROUNDS, PATIENCE = 3, 45  # No round starts after so many seconds.
 HUGE_PAGES = ("env", f"GLIBC_TUNABLES={TUNABLES}")  # As our command asks for them.

@@ -8,6 +8,8 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.inference.painter import Painter
+from tcvbm_jax.media.video import resized
+from tcvbm_jax.model.predictors.blended import BlendedPredictor
 from tcvbm_jax.model.storage import SHIPPED
 from tests.helpers import FIXTURES
 from tests.media.files import gap, load, scene
@@ -52,6 +54,30 @@ def test_a_picture_in_a_larger_tile_is_moved_as_it_is_alone():
     painter = Painter(model(), KEY, model().sampling(), None, usual=True)
     padded = painter.paint(REAL[[0, 4]], 0, places=np.array([0.5]))
     assert gap(padded, between(REAL[0], REAL[4], [0.5])) < 0.35
+
+
+@pytest.fixture
+def halved(monkeypatch, tmp_path, small_tiles):
+    """`tc.generate`, as if these frames were large."""
+    monkeypatch.setattr(BlendedPredictor, "halved_above", 0)
+
+    def middle(first, last, **options):
+        np.save(tmp_path / "in.npy", [first, last])
+        paths = tmp_path / "in.npy", tmp_path / "out.npy"
+        return np.load(*tc.generate(model(), *paths, factor=2, overwrite=True, **options))[1]
+
+    return middle
+
+
+def test_at_half_the_size_it_keeps_detail_that_only_the_full_size_holds(halved):
+    truth = np.uint8(scene(3, 101, 403, speed=3) / 2 + scene(3, 101, 403, speed=3, blur=0.6) / 2)
+    soft = resized(resized(truth[1], (51, 202)), (101, 403))
+    assert gap(halved(truth[0], truth[2]), truth[1]) < 0.4 * gap(soft, truth[1])
+
+
+def test_a_tile_that_is_given_keeps_the_full_size(halved):
+    whole = between(REAL[0], REAL[2], [0.5])[0]
+    assert gap(halved(REAL[0], REAL[2], tile=512), whole) < 0.3 < gap(halved(*REAL[:3:2]), whole)
 
 
 def test_a_still_is_left_as_it_is():

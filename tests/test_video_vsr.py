@@ -1,6 +1,7 @@
 """The shipped upscaler, on a real clip that it has not trained on."""
 
 import functools
+import itertools
 import re
 
 import av
@@ -88,23 +89,47 @@ def test_tiles_agree_with_the_whole_frame(run):
 def test_a_job_starts_in_the_usual_shape_and_only_a_large_one_goes_on_in_its_own(run, monkeypatch):
     calls = []
 
-    def note(self, key, clip, *_):
-        calls.append((clip.shape[1:4], self.predictor.wanted))
-        return np.zeros(np.multiply(clip.shape, (1, 1, 4, 4, 1)), np.float32)
+    def note(self, key, given, *_):
+        calls.append((given.shape[:3], self.predictor.wanted))
+        return np.zeros(np.multiply(given.shape, (1, 4, 4, 1)), np.uint16), None
 
-    monkeypatch.setattr(tc.Model, "generate", note)
+    monkeypatch.setattr(tc.Model, "paint", note)
     run(np.zeros((20, 160, 240, 3), np.uint8))
-    assert calls == [((32, 96, 84), 5)] * 6 + [((32, 96, 84), 17)] * 6
+    assert calls == [((32, 96, 84), 1)] * 6 + [((32, 96, 84), 19)] * 6
     calls.clear()
     run(np.zeros((500, 20, 30, 3), np.uint8))
-    assert [shape for shape, _ in calls] == [(32, 96, 84)] + [(32, 20, 30)] * 16
+    assert [shape for shape, _ in calls] == [(32, 96, 84)] + [(32, 20, 30)] * 18
 
 
 def test_a_window_that_is_not_full_gives_what_a_short_clip_gives():
     short = Painter(model().with_frames(5), jax.random.key(0), model().sampling(), 128)
-    window = short.with_frames(32).for_window(5, 5)
+    window = short.with_frames(32).for_window(5, 0, 5)
     given = np.concatenate([SMALL, SMALL, SMALL])[:32, :32, :32]
     assert gap(window.paint(given, 7), short.paint(given[:5], 7)) < 0.01
+
+
+def test_frames_that_lead_up_to_a_window_serve_as_neighbours():
+    painter = Painter(model().with_frames(8), jax.random.key(0), model().sampling(detail=0), 128)
+    given = np.concatenate([SMALL, SMALL[..., :1]], 3)[:8, :32, :32]
+    whole = painter.for_window(8, 0, 8).paint(given, 0)
+    np.testing.assert_array_equal(painter.for_window(8, 3, 2).paint(given, 3), whole[3:5])
+
+
+def test_no_frame_is_lost_or_repeated_between_windows_or_after_a_stop(run, monkeypatch, tmp_path):
+    calls = itertools.count()
+
+    def enlarge(self, key, given, *_):
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+        made = given[self.predictor.first :][: self.predictor.wanted]
+        return np.rint(255 * made).repeat(4, 1).repeat(4, 2), None
+
+    monkeypatch.setattr(tc.Model, "paint", enlarge)
+    frames = np.arange(150, dtype=np.uint8).reshape(-1, 1, 1, 1) * np.ones((1, 8, 8, 3), np.uint8)
+    with pytest.raises(KeyboardInterrupt):
+        run(frames)
+    paths = tmp_path / "in.npy", tmp_path / "out.npy"
+    np.testing.assert_array_equal(np.load(*tc.generate(model(), *paths))[:, 0, 0, 0], range(150))
 
 
 def test_two_steps_give_what_the_sampler_gives_when_it_takes_them_all():
@@ -117,13 +142,10 @@ def test_two_steps_give_what_the_sampler_gives_when_it_takes_them_all():
 
     @jax.jit
     def both(params, keys, given):
-        parts = predictor.prepare(params, keys, given)
-        return [
-            predictor._sample(params, keys, parts, x) for x in (usual, Repeating(3, *usual[1:]))
-        ]
+        samplings = (usual, Repeating(3, *usual[1:]))
+        return [predictor.generate(params, keys, given, x)[0] for x in samplings]
 
-    given = np.pad(SMALL[None, :3, 8:20, 8:20] / 127.5 - 1, [(0, 0)] * 4 + [(0, 39)])
-    given[..., -3:] = 1  # The flow and the trust.
+    given = SMALL[None, :3, 8:20, 8:20] / 127.5 - 1
     short, long = both(model().params, jax.random.key(0)[None], given)
     np.testing.assert_allclose(short, long, atol=1e-3)
 

@@ -66,11 +66,11 @@ class Painter:
         waste = (usual.tiling.covered(*sides) - fitted.tiling.covered(*sides)) / 4**fitted.halves
         return usual, fitted if frames * waste > predictor.compiling else usual
 
-    def for_window(self, known: int, wanted: int) -> Painter:
-        """The same, to make the first `wanted` frames from the first `known`."""
+    def for_window(self, known: int, first: int, wanted: int) -> Painter:
+        """The same, to make `wanted` of the `known` frames, from the `first` on."""
         if not self.model.predictor.fits_windows:
             return self
-        return self._told(known=np.int32(known), wanted=np.int32(wanted))
+        return self._told(known=np.int32(known), first=np.int32(first), wanted=np.int32(wanted))
 
     @property
     def tiling(self) -> Tiling:
@@ -90,15 +90,15 @@ class Painter:
         self,
         given: np.ndarray,
         start: int,
-        wanted: int | None = None,
+        reduced: int | None = None,
         places: np.ndarray | None = None,
     ) -> np.ndarray:
         """The generated frames for `given`, [K, H, W, C], in its type. The first is frame `start`.
 
-        Each tile is reduced at once if a smaller enlargement than the task's is `wanted`.
+        Each tile is `reduced` at once to that enlargement, if it is less than the task's.
         """
         task, white = self.model.task, np.float32(np.iinfo(given.dtype).max)
-        scale, tiling = task.enlargement, self.tiling._replace(scale=wanted or task.enlargement)
+        scale, tiling = task.enlargement, self.tiling._replace(scale=reduced or task.enlargement)
 
         def one(tile: np.ndarray, top: int, left: int) -> np.ndarray:
             origin = (start, top * scale, left * scale)
@@ -106,9 +106,8 @@ class Painter:
             model = self._told(sides=(picture + 1) // 2 if self.halves else picture).model
 
             def run(frames: np.ndarray, most: np.float32) -> tuple[np.ndarray, Any]:
-                return model.paint(
-                    self.key, frames / white, self.sampling, Tile(origin, most), places
-                )
+                where = Tile(origin, most)
+                return model.paint(self.key, frames / white, self.sampling, where, places)
 
             if self.halves:
                 return at_half_size(run, tile)
@@ -121,7 +120,8 @@ class Painter:
             return made
         alpha = given[..., 3:]  # A model would add texture to it, but must move it.
         if task.stream == "windows":
-            enlarged = [resized(x, made.shape[1:3]) for x in alpha[: len(made)]]
+            first = self.model.predictor.first
+            enlarged = [resized(x, made.shape[1:3]) for x in alpha[first:][: len(made)]]
             return np.concatenate([made, enlarged], 3)
         return np.concatenate([made, tiled(one, alpha, tiling)], 3)
 

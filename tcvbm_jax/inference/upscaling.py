@@ -1,4 +1,4 @@
-"""A frame for each frame of a video, made in windows that fade into one another."""
+"""A frame for each frame of a video, made in windows."""
 
 import dataclasses
 import itertools
@@ -13,11 +13,12 @@ from tcvbm_jax.inference.pieces import stitch, windows
 from tcvbm_jax.inference.request import Request
 from tcvbm_jax.inference.sizes import enlarged
 from tcvbm_jax.media.video import Frame, Video, pixels_of, resized
+from tcvbm_jax.model.model import Model
 from tcvbm_jax.support.devices import side_by_side
 from tcvbm_jax.support.errors import InputError
 
 SHORTEST = 4  # Frames of a window, however large they are.
-FIRST_PIXELS = 0.25e6  # Given pixels of the first window, so that its frames come soon.
+SPARE = 8  # At least one in so many frames of a window is only looked at.
 WINDOW_BYTES = 400e6  # A window of large frames is shorter, so that it takes no more than this.
 
 
@@ -36,43 +37,48 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
     overlap = min(model.predictor.window_overlap, length // 3)
     usual, fitted = painter.for_job(video, video.count)
 
-    def spans() -> Iterator[range]:
-        return (x for x in _spans(usual, video, overlap) if x.stop > first)
+    def spans() -> Iterator[tuple[range, int]]:
+        return (x for x in _spans(painter.model, video.count, overlap) if x[0].stop > first)
 
-    def paint(window: tuple[range, list[np.ndarray]]) -> np.ndarray:
-        span, known = window
-        wanted = min(len(span), len(known))
-        chosen = (fitted if span.start else usual).for_window(len(known), wanted)
+    def paint(window: tuple[tuple[range, list[np.ndarray]], tuple[range, int]]) -> np.ndarray:
+        (span, known), (_, lead) = window
+        wanted = min(len(span), len(known)) - lead
+        chosen = (fitted if span[lead] else usual).for_window(len(known), lead, wanted)
         given = np.stack(known + known[-1:] * (length - len(known)))
-        return chosen.paint(given, span.start, scale)[:wanted]
+        return chosen.paint(given, span[lead], scale)[:wanted]
 
     # Large windows are made one at a time. Their tiles keep the devices busy.
-    skipped, together = next(spans()).start, max(1, fitting // (2 * length))
+    (opening, lead), together = next(spans()), max(1, fitting // (2 * length))
 
     def frames() -> Iterator[Frame]:
         waiting: deque[Frame] = deque()
-        wanted = itertools.islice(video.frames(), skipped, None)
-        given = windows(pixels_of(wanted, waiting), spans(), length)
+        read = pixels_of(itertools.islice(video.frames(), opening.start, None), waiting)
+        given = zip(windows(read, (x for x, _ in spans()), length), spans(), strict=False)
+        shown = itertools.islice(iter(waiting.popleft, None), lead, None)
         for made in stitch(side_by_side(paint, given, together, leads=True), overlap, 0):
             for index in range(len(made)):  # A view of the window would keep all of it in memory.
-                pixels = resized(made[index].copy(), result.shape[:2])
-                yield waiting.popleft()._replace(pixels=pixels)
+                yield next(shown)._replace(pixels=resized(made[index].copy(), result.shape[:2]))
             del made
 
-    return dataclasses.replace(result, frames=frames).without_first(first - skipped)
+    return dataclasses.replace(result, frames=frames).without_first(first - opening[lead])
 
 
-def _spans(painter: Painter, video: Video, overlap: int) -> Iterator[range]:
-    """The frames that each window makes. If lengths are free, a short one leads to even ones."""
-    model = painter.model
-    opening = even = length = model.task.frames
-    if model.predictor.fits_windows and model.takes_any_length:
-        opening = int(FIRST_PIXELS / painter.tiling.covered(*video.shape[:2]))
-        opening = min(max(opening, overlap + 1), length)
-        rest = max(video.count - opening, length - overlap)
-        even = overlap + math.ceil(rest / math.ceil(rest / (length - overlap)))
-    yield range(opening)
-    yield from (range(x, x + even) for x in itertools.count(opening - overlap, even - overlap))
+def _spans(model: Model, count: int, overlap: int) -> Iterator[tuple[range, int]]:
+    """The frames of each window, and how many of them only lead up to those that it makes.
+
+    If lengths are free, the first frame comes alone, and soon. Even windows follow, each with
+    frames to look at on both sides.
+    """
+    length = model.task.frames
+    if not (model.predictor.fits_windows and model.takes_any_length):
+        yield from ((range(x, x + length), 0) for x in itertools.count(0, length - overlap))
+    most = length - length // SPARE
+    rest = max(count - 1, most)
+    even = math.ceil(rest / math.ceil(rest / most))
+    yield range(1), 0
+    for start in itertools.count(1, even):
+        lead = min(start, (length - even) // 2)
+        yield range(start - lead, start + even), lead
 
 
 def _with_length(painter: Painter, count: int, most: int) -> Painter:

@@ -58,21 +58,24 @@ class Alignment(NamedTuple):
         return Alignment(residuals, weights, reorient_flow(self.flow, choice), trust)
 
 
-def align(frames: Array, known: Count = None, wanted: Count = None) -> Alignment:
+def align(
+    frames: Array, known: Count = None, wanted: Count = None, first: Count = None
+) -> Alignment:
     """For grey frames [N, H, W, 1] in [−1, 1]. Across a cut, nothing is trusted.
 
-    The first `wanted` of them are aligned with the first `known`.
+    So many as are `wanted`, from the `first` on, are aligned with all that are `known`.
     """
     count, height, width, _ = frames.shape
     if count == 1:
         sizes = (CHANNELS, CHANNELS, 2, 1)
         return Alignment(*(jnp.zeros((1, height, width, size)) for size in sizes))
     soft, frames = blur(pad_to_multiple(frames, 2**HALVINGS)), pad_to_multiple(frames, 2)
-    end = count if known is None else known
-    pairs = None if wanted is None else jnp.minimum(end, wanted + NEIGHBOURS) - 1
+    end, start = count if known is None else known, 0 if first is None else first
+    pairs = None if wanted is None else jnp.minimum(end, start + wanted + NEIGHBOURS) - 1
     steps = map_frames(_both_ways, (soft[:-1], soft[1:]), pairs)
     steps = steps[..., : frames.shape[1] // 2, : frames.shape[2] // 2, :]
-    found = map_frames(lambda index: _gather(frames, steps, index, end), jnp.arange(count), wanted)
+    indices = jnp.minimum(start + jnp.arange(count), count - 1)
+    found = map_frames(lambda index: _gather(frames, steps, index, end), indices, wanted)
     return Alignment(*(x[:, :height, :width] for x in found))
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tcvbm_jax.motion.images import weighted
 from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.tasks import degradation
 from tcvbm_jax.tasks.task import Task
@@ -31,8 +32,18 @@ class SuperResolution(Task):
         return self.scale
 
     def guess(self, given: Array) -> Array:
-        """The bicubic upscale."""
-        return _resize(given, *(size * self.scale for size in given.shape[2:4]), kernel="cubic")
+        """The bicubic upscale. Each new row takes five old ones, where `resize` would take all."""
+        height, width = given.shape[2:4]
+        wide = _resize(given, height, self.scale * width, kernel="cubic")
+        padded = jnp.pad(wide, ((0, 0), (0, 0), (2, 2), (0, 0), (0, 0)))
+        matrix = jax.image.resize(np.eye(height), (self.scale * height, height), "cubic")
+        rows, matrix = np.arange(self.scale * height), jnp.pad(matrix, ((0, 0), (2, 2)))
+        taps = [matrix[rows, rows // self.scale + i].reshape(1, 1, height, -1, 1) for i in range(5)]
+        padded, taps = jax.lax.optimization_barrier(
+            (padded.reshape(*given.shape[:2], height + 4, 1, -1), taps)
+        )
+        made = weighted(taps, (padded[:, :, i : i + height] for i in range(5)))
+        return made.reshape(*wide.shape[:2], -1, *wide.shape[3:])
 
     def trim[Clips: (Array, np.ndarray)](self, clips: Clips) -> Clips:
         """Drops the last rows and columns, down to a multiple of `scale`."""

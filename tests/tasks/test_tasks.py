@@ -65,3 +65,11 @@ def test_the_tracks_of_a_forecast_keep_up_with_a_slow_motion():
     flow = jax.jit(TASKS["i2v"](given=3, frames=8).context)(clip[None]).flow[0, :, 16:-16, 16:-16]
     assert set(np.unique(flow)) == {0, 1}
     np.testing.assert_allclose(flow.sum(0).mean((0, 1)), (0, 5 * 0.4), atol=0.1)
+
+
+@pytest.mark.parametrize(("height", "scale"), [(1, 4), (2, 3), (9, 1), (9, 2), (9, 4)])
+def test_the_trivial_upscale_is_pillows_bicubic(height, scale):
+    frame = np.random.default_rng(0).random((height, 7), np.float32)
+    wanted = Image.fromarray(frame).resize((7 * scale, height * scale), Image.Resampling.BICUBIC)
+    made = TASKS["vsr"](frames=1, scale=scale).guess(frame[None, None, ..., None])
+    np.testing.assert_allclose(made[0, 0, ..., 0], wanted, atol=1e-5)

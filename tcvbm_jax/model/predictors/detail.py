@@ -4,6 +4,7 @@ The bridge runs on brightness alone, from X_T = 0 to X_0 = (truth − draft) / d
 network gives the deviation at each pixel. Its state is held in the modes of the tracks.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -56,9 +57,10 @@ class DetailPredictor(Predictor):
     def predict(self, params: Params, problem: Detail, x: Array, t: Array) -> Array:
         """X_0 as frames, from the state's modes."""
         channel = marginal(problem.process, None if self._ends_at_zero else problem.x_end, t)
-        gains, noise = _view(channel)
-        view = per_mode(channel.modes, gains, x - channel.known)
-        return self._denoised(params, problem, problem.lanes.to_frames(self._bases(x), view), noise)
+        (gains, noise), bases = _view(channel), self._bases(x)
+        view = problem.lanes.to_frames(bases, per_mode(channel.modes, gains, x - channel.known))
+        noise = problem.lanes.diagonal(bases, noise).reshape(view.shape)
+        return self._by_frame(functools.partial(self._step, params), problem.context, view, noise)
 
     def losses(
         self, params: Params, keys: Array, problem: Detail, x0: Array, t: Array, score: Score
@@ -89,36 +91,32 @@ class DetailPredictor(Predictor):
                 lambda: jnp.zeros_like(x),
             )
 
-        last = jnp.full(len(keys), times[-2])
-        if sampling.steps == 2 and self._ends_at_zero:  # Both ends of the first step are 0.
-            law = marginal(problem.process, None, last)
-            (gains, noise), drawn = _view(law), self._drawn(problem, fold_in_each(keys, 0))
-            view = problem.lanes.scaled(bases, gains * law.variances**0.5, drawn)
-            detail = self._denoised(params, problem, view, noise)
-        else:
-            path = (problem.process, predict_x0, problem.x_end, times[:-1], None)
-            x = sample(keys, *path, sampling.sampler, lambda keys, _: self._noise(problem, keys))
-            # The last step lands on its prediction, which so need not go through the modes.
-            detail = self.predict(params, problem, x, last)
-        kept = spread(self.process, times)
-
-        def finished(draft: Array, deviation: Array, detail: Array) -> Array:
-            size = jnp.minimum(deviation, CONTRAST * _texture(draft))
-            added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
-            return sampling.blend(jnp.clip(draft, -1, 1), jnp.clip(draft + added, -1, 1))
-
+        path = (problem.process, predict_x0, problem.x_end, times[:-1], None)
+        x = sample(keys, *path, sampling.sampler, lambda keys, _: self._noise(problem, keys))
+        # The last step lands on its prediction, which so need not go through the modes.
+        detail = self.predict(params, problem, x, jnp.full(len(keys), times[-2]))
+        finished = functools.partial(self._finished, sampling)
         return self._by_frame(finished, problem.draft, problem.deviation, detail)
 
-    def _denoised(self, params: Params, problem: Detail, view: Array, noise: Array) -> Array:
-        """X_0, from the frames of a `_view` that has this `noise` in its modes."""
+    def _finished(self, sampling: Sampling, draft: Array, deviation: Array, detail: Array) -> Array:
+        kept = spread(self.process, sampling.times(self.process))
+        deviation, detail = jax.lax.optimization_barrier((deviation, detail))
+        size = jnp.minimum(deviation, CONTRAST * _texture(draft))
+        added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
+        return sampling.blend(jnp.clip(draft, -1, 1), jnp.clip(draft + added, -1, 1))
 
-        def step(context: Array, view: Array, noise: Array) -> Array:
-            kept = 1 / (1 + noise)
-            seen = jax.lax.optimization_barrier((view * jnp.sqrt(kept), 1 - kept))
-            return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
+    def _step(self, params: Params, context: Array, view: Array, noise: Array) -> Array:
+        """X_0, from frames of the state's view, and the variance of the noise in them."""
+        kept = 1 / (1 + noise)
+        seen = jax.lax.optimization_barrier((view * jnp.sqrt(kept), 1 - kept))
+        return kept * view + self._call(params, "denoiser.stepper", context, *seen, self.scale)
 
-        noise = problem.lanes.diagonal(self._bases(view), noise).reshape(view.shape)
-        return self._by_frame(step, problem.context, view, noise)
+    def _second_view(self, keys: Array, problem: Detail, t: Array) -> tuple[Array, Array]:
+        """What `_step` takes after a first step from 0 to 0, which leaves only noise."""
+        law, bases = marginal(problem.process, None, t), self._bases(problem.x_end)
+        (gains, noise), drawn = _view(law), self._drawn(problem, fold_in_each(keys, 0))
+        view = problem.lanes.scaled(bases, gains * law.variances**0.5, drawn)
+        return view, problem.lanes.diagonal(bases, noise).reshape(view.shape)
 
     def _init(self, key: Array, *seen: Any) -> Params:
         def call_each(network: Any) -> None:
@@ -165,7 +163,7 @@ class DetailPredictor(Predictor):
         def draw(key_data: Array, like: Array) -> Array:
             keys = jax.random.wrap_key_data(key_data)
             blocks = normal_like(keys, fold_pixels(like, self.noise_block))
-            return unfold_pixels(blocks, self.noise_block)
+            return unfold_pixels(jax.lax.optimization_barrier(blocks), self.noise_block)
 
         return up_to(self.wanted, draw, jax.random.key_data(keys), problem.x_end)
 

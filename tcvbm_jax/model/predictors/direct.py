@@ -88,8 +88,9 @@ class Predictor(struct.PyTreeNode):
     samples: bool = struct.field(pytree_node=False, default=False)  # It draws X_0, not its mean.
     places: Array | None = None  # Of the frames between two key frames, from 0 to 1, if not even.
     # With `fits_windows`, one program serves clips of any length up to the task's.
-    known: Count = None  # The given frames past these are padding,
-    wanted: Count = None  # and the generated frames past these are dropped.
+    known: Count = None  # The given frames past these are padding.
+    first: Count = None  # Those before this one are only looked at.
+    wanted: Count = None  # So many are made from there on.
     sides: Array | None = None  # Of the picture in a given tile. The rest is padding.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
@@ -99,14 +100,18 @@ class Predictor(struct.PyTreeNode):
     frames_between: ClassVar[int] = 0  # The usual clip between two images, if not as in training.
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
-    window_overlap: ClassVar[int] = 2  # and those that two windows share.
-    fits_windows: ClassVar[bool] = False  # It heeds `known` and `wanted`, and takes a single frame.
+    window_overlap: ClassVar[int] = 2  # and those that two windows both make.
+    fits_windows: ClassVar[bool] = (
+        False  # It heeds `known`, `first` and `wanted`, and takes one frame.
+    )
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
     tile_overlap: ClassVar[int] = 64  # In pixels of the output.
     tile_padding: ClassVar[Padding] = "edge"  # What a tile holds past the frame.
     usual_tile: ClassVar[tuple[int, int] | None] = None  # In output pixels. Videos start in it,
     compiling: ClassVar[float] = 0  # and keep it unless it would waste more given pixels than this.
-    halved_above: ClassVar[float] = np.inf  # Pixels of a frame. It takes `sources` to halve one.
+    halved_above: ClassVar[float] = (
+        np.inf
+    )  # Frames with more pixels are halved. That needs `sources`.
 
     @property
     def most_foreground(self) -> float:

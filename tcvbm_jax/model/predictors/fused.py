@@ -1,13 +1,17 @@
 """Super-resolution: a draft from aligned neighbours, and a bridge for the detail that it lacks."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor, brightness
-from tcvbm_jax.model.predictors.direct import Params, Sampling
+from tcvbm_jax.model.predictors.direct import Params, Sampling, Stream
 from tcvbm_jax.motion.alignment import CHANNELS, Alignment, align
 from tcvbm_jax.motion.images import reorient
+from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.support.loops import map_frames
 
 
@@ -15,7 +19,7 @@ class FusedPredictor(DetailPredictor):
     """Its networks work at the size of the given frames."""
 
     fits_windows = True
-    window, window_overlap = 32, 2
+    window, window_overlap = 32, 0
     tile_pixels, tile_overlap = 2**22, 16
     tile_padding = "symmetric"  # That is how frames are taken to go on when they are shrunk.
     usual_tile = (384, 336)  # It wastes little on 160x90 and its multiples.
@@ -27,8 +31,11 @@ class FusedPredictor(DetailPredictor):
 
     def analyse(self, given: Array, survey: None = None) -> Array:
         """The frames, and beside them their `Alignment`."""
-        seen = map_frames(lambda x: align(x, self.known, self.wanted), brightness(given))
-        return jnp.concatenate([given, *seen], -1)
+        seen = map_frames(
+            lambda x: align(x, self.known, self.wanted, self.first), brightness(given)
+        )
+        frames = given if self.first is None else jnp.roll(given, -self.first, 1)
+        return jnp.concatenate([frames, *seen], -1)
 
     def reoriented(self, given: Array, choice: Array) -> Array:
         """The bins and the flow turn with the picture."""
@@ -44,13 +51,32 @@ class FusedPredictor(DetailPredictor):
     def prepare(self, params: Params, keys: Array, given: Array) -> Detail:
         """The draft, the deviation of what it lacks, and the tracks."""
         frames, seen = _parts(given)
-
-        def read(frames: Array, residuals: Array, weights: Array) -> tuple[Array, ...]:
-            missing, *found = self._read(params, frames, residuals, weights, self.scale)
-            return self.task.guess(frames) + missing, *found
-
-        drafts = self._by_frame(read, frames, seen.residuals, seen.weights)
+        drafted = functools.partial(self._drafted, params)
+        drafts = self._by_frame(drafted, frames, seen.residuals, seen.weights)
         return self._detail(keys, *drafts, self.scale * seen.flow, seen.trust)
+
+    def generate(
+        self, params: Params, keys: Array, given: Array, sampling: Sampling, survey: None = None
+    ) -> tuple[Array, Array | None]:
+        """In two steps, the noise does not depend on the draft, so no draft need be kept."""
+        if sampling.is_mean or sampling.steps > 2 or not self._ends_at_zero:
+            return super().generate(params, keys, given, sampling)
+        frames, seen = _parts(self.analyse(given))
+        blank = jnp.zeros_like(self.task.guess(frames)[..., :1])
+        tracks = self._detail(keys, blank, blank, blank, self.scale * seen.flow, seen.trust)
+        t = jnp.full(len(keys), sampling.times(self.process)[1])
+        views = self._second_view(fold_in_each(keys, Stream.BRIDGE), tracks, t)
+
+        def made(view: Array, noise: Array, *seen: Array) -> Array:
+            draft, context, deviation = self._drafted(params, *seen)
+            detail = self._step(params, context, view, noise)
+            return self._finished(sampling, draft, deviation, detail)
+
+        return self._by_frame(made, *views, frames, seen.residuals, seen.weights), None
+
+    def _drafted(self, params: Params, frames: Array, *bins: Array) -> tuple[Array, ...]:
+        missing, *found = self._read(params, frames, *bins, self.scale)
+        return self.task.guess(frames) + jax.lax.optimization_barrier(missing), *found
 
 
 def _parts(given: Array) -> tuple[Array, Alignment]:

@@ -37,10 +37,11 @@ class WarpedPredictor(Predictor):
 
     def generate(
         self, params: Params, keys: Array, given: Array, sampling: Sampling, survey: None = None
-    ) -> Array:
+    ) -> tuple[Array, None]:
         """A motion belongs to the whole picture, so one key of each example serves."""
         keys = keys[(slice(None), *[0] * (keys.ndim - 1))]
-        return _moved(given[:, -1], super().generate(params, keys, given, sampling))
+        motion, _ = super().generate(params, keys, given, sampling)
+        return _moved(given[:, -1], motion), None
 
     def _context(self, given: Array) -> Context:
         shape = (len(given), self.task.length, GRID, GRID, 2)
