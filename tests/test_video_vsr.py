@@ -16,7 +16,7 @@ from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.main import main
 from tcvbm_jax.model.predictors.direct import Sampling
 from tcvbm_jax.model.storage import SHIPPED
-from tests.helpers import FIXTURES, ROOT, needs_weights
+from tests.helpers import FIXTURES, ROOT, model_for, needs_weights
 from tests.media.files import gap, load
 
 BICUBIC = Image.Resampling.BICUBIC
@@ -113,6 +113,14 @@ def test_frames_that_lead_up_to_a_window_serve_as_neighbours():
     given = np.concatenate([SMALL, SMALL[..., :1]], 3)[:8, :32, :32]
     whole = painter.for_window(8, 0, 8).paint(given, 0)
     np.testing.assert_array_equal(painter.for_window(8, 3, 2).paint(given, 3), whole[3:5])
+
+
+def test_a_grey_model_takes_each_frames_colours_from_that_frame():
+    grey = model_for("vsr", 1).with_frames(4)
+    painter = Painter(grey, jax.random.key(0), grey.sampling(detail=0), None).for_window(4, 1, 2)
+    colours = np.uint8([[200, 50, 50], [50, 200, 50], [50, 50, 200], [90, 90, 90]])
+    made = painter.paint(np.tile(colours[:, None, None], (1, 8, 8, 1)), 1)
+    np.testing.assert_array_equal(made[:, 16, 16], colours[1:3])
 
 
 def test_no_frame_is_lost_or_repeated_between_windows_or_after_a_stop(run, monkeypatch, tmp_path):

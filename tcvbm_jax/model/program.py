@@ -24,7 +24,7 @@ def generate(
     """The frames and their sources, and for each example a sum that is finite if its frames are."""
     (sampling, channels), (predictor, params, origin, white) = static, shared
     keys, given = jax.random.wrap_key_data(key_data), predictor.filled(given)[0]
-    guess = predictor.task.guess(given)
+    guess = predictor.task.guess(predictor.from_first(given))
     if origin is not None:
         block = np.array([1, predictor.noise_block, predictor.noise_block])
         origins = jnp.tile((origin // block)[None], (len(keys), 1))

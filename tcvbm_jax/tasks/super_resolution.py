@@ -35,14 +35,14 @@ class SuperResolution(Task):
         """The bicubic upscale. Each new row takes five old ones, where `resize` would take all."""
         height, width = given.shape[2:4]
         wide = _resize(given, height, self.scale * width, kernel="cubic")
-        padded = jnp.pad(wide, ((0, 0), (0, 0), (2, 2), (0, 0), (0, 0)))
+        lines = jnp.pad(
+            wide.reshape(-1, height, 1, wide[0, 0, 0].size), ((0, 0), (2, 2), (0, 0), (0, 0))
+        )
         matrix = jax.image.resize(np.eye(height), (self.scale * height, height), "cubic")
         rows, matrix = np.arange(self.scale * height), jnp.pad(matrix, ((0, 0), (2, 2)))
-        taps = [matrix[rows, rows // self.scale + i].reshape(1, 1, height, -1, 1) for i in range(5)]
-        padded, taps = jax.lax.optimization_barrier(
-            (padded.reshape(*given.shape[:2], height + 4, 1, -1), taps)
-        )
-        made = weighted(taps, (padded[:, :, i : i + height] for i in range(5)))
+        taps = [matrix[rows, rows // self.scale + i].reshape(1, height, -1, 1) for i in range(5)]
+        lines, taps = jax.lax.optimization_barrier((lines, taps))
+        made = weighted(taps, (lines[:, i : i + height] for i in range(5)))
         return made.reshape(*wide.shape[:2], -1, *wide.shape[3:])
 
     def trim[Clips: (Array, np.ndarray)](self, clips: Clips) -> Clips:

@@ -150,6 +150,10 @@ class Predictor(struct.PyTreeNode):
         usual = jnp.broadcast_to(np.where(np.isfinite(floor), floor, 0), signed.shape)
         return jnp.where(jnp.isnan(signed), usual, signed), ~jnp.isnan(signed)
 
+    def from_first(self, given: Array) -> Array:
+        """The given frames, each in the place of the frame that is made from it."""
+        return given if self.first is None else jnp.roll(given, -self.first, 1)
+
     def bounded(self, x: Array) -> Array:
         """Within the range of pixels, or above a field's floor."""
         if not self.units:

@@ -34,8 +34,7 @@ class FusedPredictor(DetailPredictor):
         seen = map_frames(
             lambda x: align(x, self.known, self.wanted, self.first), brightness(given)
         )
-        frames = given if self.first is None else jnp.roll(given, -self.first, 1)
-        return jnp.concatenate([frames, *seen], -1)
+        return jnp.concatenate([self.from_first(given), *seen], -1)
 
     def reoriented(self, given: Array, choice: Array) -> Array:
         """The bins and the flow turn with the picture."""
