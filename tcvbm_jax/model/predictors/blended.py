@@ -27,7 +27,7 @@ class BlendedPredictor(DetailPredictor):
 
     any_channels = any_places = True
     frames_between, tile_overlap = 10, 128
-    usual_tile = (608, 1024)  # A quarter of 1080p.
+    usual_tile = (544, 960)  # It holds 1080p, once that is halved.
     compiling = 4e6
     halved_above = 0.8e6  # From 720p on.
 
