@@ -72,6 +72,7 @@ def _spans(model: Model, count: int, overlap: int) -> Iterator[tuple[range, int]
     length = model.task.frames
     if not (model.predictor.fits_windows and model.takes_any_length):
         yield from ((range(x, x + length), 0) for x in itertools.count(0, length - overlap))
+        return
     most = length - length // SPARE
     rest = max(count - 1, most)
     even = math.ceil(rest / math.ceil(rest / most))

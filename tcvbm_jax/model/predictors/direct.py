@@ -101,17 +101,13 @@ class Predictor(struct.PyTreeNode):
     frames_onward: ClassVar[int] = 0  # The longest clip from one image, if not as in training.
     window: ClassVar[int] = 16  # Frames of a long video that are made together,
     window_overlap: ClassVar[int] = 2  # and those that two windows both make.
-    fits_windows: ClassVar[bool] = (
-        False  # It heeds `known`, `first` and `wanted`, and takes one frame.
-    )
+    fits_windows: ClassVar[bool] = False  # It heeds the counts above, and takes a single frame.
     tile_pixels: ClassVar[int] = 2**21  # Output pixels of all frames that a CPU makes at once.
     tile_overlap: ClassVar[int] = 64  # In pixels of the output.
     tile_padding: ClassVar[Padding] = "edge"  # What a tile holds past the frame.
     usual_tile: ClassVar[tuple[int, int] | None] = None  # In output pixels. Videos start in it,
     compiling: ClassVar[float] = 0  # and keep it unless it would waste more given pixels than this.
-    halved_above: ClassVar[float] = (
-        np.inf
-    )  # Frames with more pixels are halved. That needs `sources`.
+    halved_above: ClassVar[float] = np.inf  # Frames of more pixels are halved. It needs `sources`.
 
     @property
     def most_foreground(self) -> float:
