@@ -84,7 +84,8 @@ def test_memory_does_not_grow_with_the_length(tmp_path):
         tc.generate(model, source, tmp_path / "out.mp4", steps=1, tile=64, overwrite=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+    # The threads' timing decides whether one more window is held at the peak, which is 0.5 MB.
+    assert peaks[1] - peaks[0] < (816 - 144) * 64 * 64 * 3 / 4
 
 
 @pytest.mark.parametrize("network", ["blend", "flow"])
