@@ -14,6 +14,7 @@ from tcvbm_jax.support.errors import InputError
 from tcvbm_jax.support.files import reading
 
 EXACT_COLOURS = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+LANCZOS = Interpolation.LANCZOS | Interpolation.ACCURATE_RND
 LEFT = 1  # Where players take the colour samples of 4:2:0 to lie.
 LISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub"}  # Of other files.
 TEXT = {"adf", "bin", "idf", "tty", "xbin"}  # These would draw any text file as a video.

@@ -9,9 +9,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 from PIL import Image
 
+from tcvbm_jax.media.ffmpeg import LANCZOS
 from tcvbm_jax.media.timeline import Timeline
 from tcvbm_jax.support.errors import InputError
 
@@ -112,8 +114,14 @@ def resized(pixels: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
     """A frame's pixels at another height and width, through a Lanczos filter."""
     if pixels.shape[:2] == sides:
         return pixels
-    planes = map(Image.fromarray, np.moveaxis(pixels, 2, 0))
-    return np.stack([x.resize((sides[1], sides[0]), Image.Resampling.LANCZOS) for x in planes], 2)
+    import cv2
+
+    def plane(x: np.ndarray) -> np.ndarray:
+        """FFmpeg would take colours through YUV."""
+        frame = av.VideoFrame.from_ndarray(x, PACKED[1][pixels.dtype == np.uint16])
+        return frame.reformat(sides[1], sides[0], interpolation=LANCZOS).to_ndarray()
+
+    return np.atleast_3d(cv2.merge([plane(x) for x in cv2.split(pixels)]))
 
 
 def usual_matrix(height: int, width: int) -> int:

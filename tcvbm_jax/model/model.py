@@ -145,7 +145,7 @@ class Model:
         sampling = self.sampling(steps, sampler, detail)
         predictor = self._predictor_for(given.shape[1], frames, places)
         made, _ = self._run(predictor, key, predictor.to_unit(given), sampling, Tile(origin))
-        return _assembled(predictor, given, made)
+        return _assembled(predictor, given, made.copy())
 
     def paint(
         self, key: Array, given: np.ndarray, sampling: Sampling, tile: Tile, places: Any = None
@@ -191,7 +191,7 @@ class Model:
     def _run(
         self, predictor: Predictor, key: Array | int, given: Any, sampling: Sampling, tile: Tile
     ) -> tuple[Any, Any]:
-        """`program.generate`: on the devices, or as part of the caller's own program."""
+        """`program.generate`: in the caller's own program, or on the devices, perhaps read-only."""
         keys = example_keys(key, len(given))
         if len(keys) != len(given):
             raise InputError(f"Got {len(keys)} keys for {len(given)} examples.")
@@ -213,9 +213,8 @@ class Model:
         )
         if not np.isfinite(totals).all():
             raise InputError("The model's samples are not finite. Its training has diverged.")
-        return jax.tree.map(
-            lambda *x: np.concatenate([z[:, : predictor.wanted] for z in x], 1), *made
-        )
+        made = jax.tree.map(lambda x: x[:, : predictor.wanted], made)
+        return jax.tree.map(lambda *x: np.concatenate(x, 1) if x[1:] else x[0], *made)
 
     def _parts(self, predictor: Predictor, sampling: Sampling) -> list[Predictor]:
         """Frames that need no coupling are made apart, so that one program serves any number."""
