@@ -47,7 +47,7 @@ def ours(name: str, small: np.ndarray, scale: int) -> np.ndarray:
 def peer(path: Path, small: np.ndarray, scale: int) -> np.ndarray:
     """Frame by frame, on the CPU."""
     run = video_peers.in_ncnn(path)
-    frames = np.stack([video_peers.on_pixels(run, frame) for frame in small])
+    frames = np.stack([run(frame) for frame in small])
     return frames if scale == 4 else shrink(frames, 4 // scale, BICUBIC)
 
 

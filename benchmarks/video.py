@@ -104,7 +104,7 @@ def _seconds(name: str, folder: Path) -> float:
     run = video_peers.PEERS[name](folder)
     if interpolates(name):
         return best(lambda: video_peers.between(run, np.ones((2, 360, 640, 3), np.uint8)))
-    return best(lambda: video_peers.on_pixels(run, np.ones((144, 180, 3), np.uint8)))
+    return best(lambda: run(np.ones((144, 180, 3), np.uint8)))
 
 
 def _frames(path: Path, height: int, width: int, count: int) -> np.ndarray:

@@ -26,7 +26,17 @@ ENCODER = {"crf": "16", "preset": "veryfast", "tune": "zerolatency"}
 MINTERPOLATE = "minterpolate=50:mi_mode=mci:mc_mode=aobmc:vsbmc=1:scd=none"
 GENERAL = (3, *[64] * 33, 48)  # The channels of general-x4v3's convolutions.
 
-type Runner = Callable[[np.ndarray], np.ndarray]  # On [1, C, H, W] in [0, 1].
+type Runner = Callable[[np.ndarray], np.ndarray]  # From uint8 [H, W, C], to the same.
+
+
+def on_pixels(run: Callable[[np.ndarray], np.ndarray]) -> Runner:
+    """For a network that takes and gives [1, C, H, W] in [0, 1]."""
+
+    def call(frame: np.ndarray) -> np.ndarray:
+        made = run(np.ascontiguousarray(frame.transpose(2, 0, 1)[None] / np.float32(255)))
+        return np.uint8(np.rint(made[0].clip(0, 1) * 255)).transpose(1, 2, 0)
+
+    return call
 
 
 def in_ncnn(path: Path) -> Runner:
@@ -44,7 +54,7 @@ def in_ncnn(path: Path) -> Runner:
         extractor.input(net.input_names()[0], ncnn.Mat(x[0]).clone())
         return np.array(extractor.extract(net.output_names()[0])[1])[None]
 
-    return run
+    return on_pixels(run)
 
 
 def in_onnx(build: Callable[[], Any], stem: Path) -> Runner:
@@ -62,16 +72,25 @@ def in_onnx(build: Callable[[], Any], stem: Path) -> Runner:
         options.intra_op_num_threads = THREADS
         return onnxruntime.InferenceSession(path, options)
 
-    return lambda x: session(x.shape).run(None, {"x": x})[0]
+    return on_pixels(lambda x: session(x.shape).run(None, {"x": x})[0])
 
 
 def in_torch(build: Callable[[], Any]) -> Runner:
-    """Eager, with the channels last."""
+    """Eager, with the channels last. A GPU works in float16, and rounds the result too."""
     import torch
 
     torch.set_num_threads(THREADS)  # As the other runtimes, whatever $OMP_NUM_THREADS says.
-    module = build().eval().to(memory_format=torch.channels_last)
-    return torch.inference_mode()(lambda x: module(torch.from_numpy(x)).numpy())
+    torch.backends.cudnn.benchmark = True
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    module = build().eval().to(device, memory_format=torch.channels_last)
+
+    @torch.inference_mode()
+    @torch.autocast(device, enabled=device == "cuda")
+    def run(frame: np.ndarray) -> np.ndarray:
+        made = module(torch.tensor(frame, device=device).permute(2, 0, 1)[None] / 255)[0]
+        return (255 * made.clip(0, 1)).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
+
+    return run
 
 
 def rife() -> Any:
@@ -83,6 +102,7 @@ def rife() -> Any:
 
     class Middle(IFNet):
         def forward(self, x: Any) -> Any:
+            self.device = x.device
             return super().forward(x, 0.5, (16, 8, 4, 2, 1))[2][-1]
 
     network = Middle(torch.device("cpu"))
@@ -117,6 +137,7 @@ PEERS: dict[str, Callable[[Path], Runner]] = {
     "RIFE, ONNX Runtime": lambda folder: in_onnx(rife, folder / "rife"),
     "RIFE, PyTorch": lambda folder: in_torch(rife),
     "general-x4v3, ONNX Runtime": lambda folder: in_onnx(general, folder / "general"),
+    "general-x4v3, PyTorch": lambda folder: in_torch(general),
     "general-x4v3, ncnn": general_in_ncnn,
     "SPAN, ncnn": lambda folder: in_ncnn(folder / "spanx4_ch48.param"),
 }
@@ -127,17 +148,11 @@ def interpolates(name: str) -> bool:
     return name.startswith("RIFE")
 
 
-def on_pixels(run: Runner, frame: np.ndarray) -> np.ndarray:
-    """From uint8 [H, W, C], to the same."""
-    made = run(np.ascontiguousarray(frame.transpose(2, 0, 1)[None] / np.float32(255)))
-    return np.uint8(np.rint(made[0].clip(0, 1) * 255)).transpose(1, 2, 0)
-
-
 def between(run: Runner, pair: Any) -> np.ndarray:
     """The middle frame. RIFE needs sides that 64 divides."""
     height, width = pair[0].shape[:2]
     padded = np.pad(np.concatenate(pair, 2), ((0, -height % 64), (0, -width % 64), (0, 0)))
-    return on_pixels(run, padded)[:height, :width]
+    return run(padded)[:height, :width]
 
 
 def filtered(frames: np.ndarray, graph: str) -> np.ndarray:
@@ -157,7 +172,7 @@ def main(name: str, folder: str, source: str, target: str) -> None:
         if doubles:
             made = (x for pair in itertools.pairwise(frames) for x in (pair[0], between(run, pair)))
         else:
-            made = (on_pixels(run, x) for x in frames)
+            made = map(run, frames)
         stream = result.add_stream("libx264", 25, ENCODER)
         for index, pixels in enumerate(made):
             if not index:
