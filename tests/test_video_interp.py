@@ -50,6 +50,13 @@ def test_an_object_passes_a_background_and_a_subtitle_stays_over_both():
     assert gap(made[-24:-12, 16:-16], truth[1, -24:-12, 16:-16]) < 12
 
 
+@pytest.mark.parametrize("towards", [0, 255])
+def test_a_fade_costs_nothing(towards):
+    faded = towards + np.reshape([0.9, 0.75, 0.6], (3, 1, 1, 1)) * (np.float32(REAL[:3]) - towards)
+    made = between(*np.uint8(np.rint(faded[::2])), [0.5])[0]
+    assert gap(made, faded[1]) < gap(between(REAL[0], REAL[2], [0.5])[0], REAL[1])
+
+
 def test_a_picture_in_a_larger_tile_is_moved_as_it_is_alone():
     painter = Painter(model(), KEY, model().sampling(), None, usual=True)
     padded = painter.paint(REAL[[0, 4]], 0, places=np.array([0.5]))

@@ -14,6 +14,7 @@ from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.motion.blocks import blur_blocks, move_blocks
+from tcvbm_jax.motion.exposure import fade_of
 from tcvbm_jax.motion.images import blur, blur_again, halve, mean_of, slopes, weighted
 from tcvbm_jax.motion.warping import inside, splat, warp
 from tcvbm_jax.support.loops import in_turn
@@ -50,6 +51,8 @@ def candidates(
     smooth, sharp = flows = rearrange(
         jnp.asarray(found), "searches ways h w axes -> searches axes ways h w 1"
     )
+    fade = fade_of(small, smooth[:, :1] / 2, sides)
+    small = fade.at(place, small, 0)
     # Where a key frame's own flow finds no match, the other does not show that point.
     misses = (abs(small - warp(small[::-1], flow * SIDES / -2)) for flow in flows)
     errors = [blur(mean_of(x, -1)[..., None]) for x in misses]
@@ -63,7 +66,7 @@ def candidates(
 
     def follow(idea: tuple[Array, Array]) -> tuple[Array, Array]:
         flow, error = idea[0][:, None], idea[1]
-        images = move_blocks(every, times * flow)
+        images = fade.at(place, move_blocks(every, times * flow), 3)
         apart = blur_blocks(mean_of(abs(images[:, :, :, 0] - images[:, :, :, 1]), 0))
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
         unmatched = jax.lax.optimization_barrier(warp(error, times * flow / 2))
