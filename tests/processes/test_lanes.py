@@ -60,7 +60,7 @@ def test_the_bridge_along_tracks_is_that_of_the_dense_matrix(matrix, motion):
         matrix, flow + rng.uniform(-0.4, 0.4, flow.shape), linked, x0, x_end
     )
     np.testing.assert_allclose(mean, wanted, atol=1e-5)
-    np.testing.assert_allclose(root.T @ root, covariance, atol=1e-6)
+    np.testing.assert_allclose(np.dot(root.T, root), covariance, atol=1e-6)
     np.testing.assert_allclose(variances.ravel(), np.diag(covariance), atol=1e-6)
 
 
@@ -87,5 +87,5 @@ def test_without_motion_it_is_the_papers_prior():
     wanted = tc.bridge(tc.make_prior(tc.laplacian(N), EPSILON, ALPHA), x0[None], x_end[None], T)
     np.testing.assert_allclose(mean, wanted.mean.ravel(), atol=1e-5)
     np.testing.assert_allclose(
-        root.T @ root, np.kron(wanted.covariance()[0], np.eye(H * W)), atol=1e-6
+        np.dot(root.T, root), np.kron(wanted.covariance()[0], np.eye(H * W)), atol=1e-6
     )

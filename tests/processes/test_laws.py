@@ -147,9 +147,9 @@ def test_a_bridge_of_a_bridge_is_the_bridge(alpha, later, fraction, seed):
     law = jax.jit(tc.bridge)
     outer, direct = law(prior, x0, x_end, later, 1.0, b), law(prior, x0, x_end, t, 1.0, b)
     inner = law(prior, x0, outer.mean, t, later, b)
-    gain = law(prior, jnp.zeros((1, 6, 6)), jnp.eye(6)[None], t, later).mean
+    gain = np.asarray(law(prior, jnp.zeros((1, 6, 6)), jnp.eye(6)[None], t, later).mean)
     chex.assert_trees_all_close(inner.mean, direct.mean, atol=1e-4)
-    total = inner.covariance() + gain @ outer.covariance() @ gain.mT
+    total = inner.covariance() + gain @ np.asarray(outer.covariance()) @ gain.mT
     chex.assert_trees_all_close(total, direct.covariance(), atol=1e-6)
 
 
