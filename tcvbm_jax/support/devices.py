@@ -22,6 +22,7 @@ from tcvbm_jax.support.precision import pmap
 # Calls that one device takes at once. Alone, a call leaves it idle while the host works, and a
 # CPU's cores wait for one another after each small operation.
 TOGETHER = 2
+FEEDERS = 8  # Threads that search and resize beside an accelerator, which outruns them.
 
 _BUSY, _RETURNED = Counter[Any](), threading.Condition()
 
@@ -79,7 +80,7 @@ def map_examples(
         for start in range(0, total, chunk):
             rows = np.minimum(start + first + np.arange(count), total - 1).reshape(-1, per_device)
             part = jax.tree.map(operator.itemgetter(rows), arrays)
-            results.append(jax.tree.map(np.asarray, mapped(shared, part)))
+            results.append(jax.tree.map(_fetched, mapped(shared, part)))
     return jax.tree.map(lambda *x: (np.concatenate(x) if x[1:] else x[0])[:total], *results)
 
 
@@ -90,7 +91,9 @@ def side_by_side[T, R](
 
     If the first item `leads`, no other starts until it is done.
     """
-    pool = ThreadPoolExecutor(threads := min(TOGETHER * jax.local_device_count(), most))
+    hosts = 0 if jax.default_backend() == "cpu" else FEEDERS
+    threads = min(max(TOGETHER * jax.local_device_count(), hosts), most)
+    pool = ThreadPoolExecutor(threads)
     try:
         items = iter(items)
         done = deque(map(function, itertools.islice(items, int(leads))))
@@ -100,6 +103,13 @@ def side_by_side[T, R](
         yield from rest
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _fetched(x: Any) -> np.ndarray:
+    """A GPU copies ten times as fast into memory that is pinned."""
+    if jax.default_backend() == "gpu" and x.is_fully_addressable:
+        x = jax.device_put(x, x.sharding.with_memory_kind("pinned_host"))
+    return np.asarray(x)
 
 
 @contextlib.contextmanager
