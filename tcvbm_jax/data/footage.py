@@ -162,8 +162,8 @@ def recoloured(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The uint8 clip with its channels mixed at random."""
     channels = clip.shape[-1]
     mix = np.eye(channels) / 2 + rng.normal(0, MIXING, (channels, channels))
-    mixed = (clip - np.float32(128)) @ mix.astype(np.float32) + 128
-    return np.clip(np.rint(mixed), 0, 255).astype(np.uint8)
+    around_grey = np.column_stack([mix.T, 128 * (1 - mix.sum(0))])
+    return cv2.transform(clip.reshape(-1, *clip.shape[2:]), around_grey).reshape(clip.shape)
 
 
 def _detail(window: Window) -> float:

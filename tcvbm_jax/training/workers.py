@@ -66,16 +66,17 @@ class Ahead[T]:
 def batches(source: Source, count: int, stride: int) -> Callable[[int], np.ndarray]:
     """`count` uint8 clips from any index, where indices are to follow at this `stride`.
 
-    They come through a mapped file, since a pipe can take longer than their making.
+    They come through a mapped file, since a pipe or a copy can take as long as their making. So a
+    batch lasts only until the call after next.
     """
-    folder, shape = tempfile.TemporaryDirectory(), (CORES + 2, count, *source.shape)
+    folder, shape = tempfile.TemporaryDirectory(), (CORES + 3, count, *source.shape)
     path = Path(folder.name, "slots")
     with writing(path), path.open("wb") as file:  # Not sparse: a full disk must show now.
         file.writelines(itertools.repeat(bytes(math.prod(shape[2:])), math.prod(shape[:2])))
     fill = Ahead(_Slots(source, path, shape, stride), portable=True)
     slots = np.memmap(path, np.uint8, "r", shape=shape)
     weakref.finalize(slots, folder.cleanup)
-    return lambda first: np.array(slots[fill(first, stride)])
+    return lambda first: np.asarray(slots[fill(first, stride)])
 
 
 @dataclasses.dataclass

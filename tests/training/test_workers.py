@@ -1,5 +1,7 @@
+import itertools
 import os
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -15,11 +17,13 @@ def impatient(monkeypatch):
     monkeypatch.setattr(workers, "PATIENCE", 0)
 
 
-def test_processes_make_the_batches_that_the_source_makes():
+def test_processes_make_the_batches_that_the_source_makes_and_each_outlasts_the_next_call():
     source = open_source(str(FIXTURES / "real.mp4"), "", 3, 1, 0, crop=32, augment=True)
-    take, firsts = workers.batches(source, 3, 6), [*range(3, 60, 6), 15]
-    for first, batch in [(first, take(first)) for first in firsts]:
+    take, firsts = workers.batches(source, 3, 6), range(3, 60, 6)
+    for (first, batch), _ in itertools.pairwise((first, take(first)) for first in firsts):
+        time.sleep(0.05)  # The processes fill every slot that they may.
         np.testing.assert_array_equal(batch, source.training(first, 3))
+    np.testing.assert_array_equal(take(15), source.training(15, 3))
 
 
 def test_processes_outlast_the_signals_that_stop_training_and_their_loss_costs_nothing():
