@@ -20,10 +20,12 @@ from tcvbm_jax.support.files import check_writable, write_json
 
 log = logging.getLogger("tcvbm_jax")
 
+ONE_FRAME = 300_000_000  # Bytes that an interpolator works in, at up to 480p.
+
 
 def run(args: argparse.Namespace) -> None:
     """Prepares the process, and runs the command."""
-    runtime.keep_freed_memory(huge_too=args.command != "generate")
+    runtime.keep_freed_memory(_largest_kept(args) if args.command == "generate" else None)
     runtime.collect_garbage_seldom()
     if args.hosts > 1:
         runtime.join_hosts(args.coordinator, args.hosts, args.host)
@@ -33,6 +35,12 @@ def run(args: argparse.Namespace) -> None:
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     log.setLevel(logging.INFO if is_first_host() else logging.ERROR)
     COMMANDS[args.command](args)
+
+
+def _largest_kept(args: argparse.Namespace) -> int:
+    """An interpolator clears all its working memory for each frame, an upscaler for a window."""
+    retimes = (args.factor or args.fps or args.slow) and not (args.scale or args.size)
+    return ONE_FRAME if retimes else runtime.LARGE
 
 
 def _train(args: argparse.Namespace) -> None:

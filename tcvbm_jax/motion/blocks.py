@@ -5,30 +5,27 @@ A CPU works through whole planes fastest, and moves a block at little more than 
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from einops import rearrange
 from jax import Array
 
 from tcvbm_jax.motion.images import shifted
 from tcvbm_jax.motion.warping import SPLINE, look_up, spline, targets
-from tcvbm_jax.processes.gaussian import EXACT
+from tcvbm_jax.support.loops import map_rows
 
 
-def every_block(images: Array) -> Array:
-    """What `move_blocks` takes of [batch, H, W, C]: each block of their `spline`, as channels."""
-    padded = jnp.pad(spline(images), ((0, 0), (2, 3), (2, 3), (0, 0)), "edge")
-    padded = jax.lax.optimization_barrier(padded)
-    rows = (padded[:, :-1], padded[:, 1:])
-    return jnp.concatenate([x for row in rows for x in (row[:, :, :-1], row[:, :, 1:])], -1)
+def move_blocks(images: Array, flows: Array) -> Array:
+    """[batch, H, W, C] as [K, C, 2, 2, batch, h, w, 1], along K flows with a vector for each block.
 
+    All flows go through one row at a time, so that what they look up stays in the cache.
+    """
+    every = _every_block(images)
 
-def move_blocks(every: Array, flow: Array) -> Array:
-    """The blocks, [C, 2, 2, batch, h, w, 1], along a flow that has one vector for each."""
-    found = jax.lax.optimization_barrier(look_up(every, 2 * targets(flow / 2) + 1, SPLINE))
-    # A product transposes several times as fast as XLA's own loop.
-    order = rearrange(np.eye(found.shape[-1], dtype=np.float32), "(n c) k -> (c n) k", n=4)
-    planes = jnp.einsum("pk,nk->pn", order, found.reshape(-1, len(order)), precision=EXACT)
-    return planes.reshape(-1, 2, 2, *flow.shape[1:])
+    def row(places: Array) -> Array:
+        found = jax.lax.optimization_barrier(look_up(every, places, SPLINE))
+        return rearrange(found, "b k w (i j c) -> k c i j b w", i=2, j=2)
+
+    places = rearrange(2 * jax.vmap(targets)(flows / 2) + 1, "k axes b h w 1 -> h axes b k w 1")
+    return map_rows(row, places)[..., None]
 
 
 def blur_blocks(x: Array) -> Array:
@@ -45,3 +42,11 @@ def blur_blocks(x: Array) -> Array:
 def double_to_blocks(x: Array) -> Array:
     """`double`, for planes [..., h, w, 1]."""
     return blur_blocks(jnp.expand_dims(x, (-5, -4)))
+
+
+def _every_block(images: Array) -> Array:
+    """The block of their `spline` that starts at each pixel, as channels."""
+    padded = jnp.pad(spline(images), ((0, 0), (2, 3), (2, 3), (0, 0)), "edge")
+    padded = jax.lax.optimization_barrier(padded)
+    rows = (padded[:, :-1], padded[:, 1:])
+    return jnp.concatenate([x for row in rows for x in (row[:, :, :-1], row[:, :, 1:])], -1)

@@ -40,19 +40,19 @@ class Candidates(NamedTuple):
 
 
 def candidates(
-    pair: Array, every: Array, found: Array | np.ndarray, place: Array, sides: Array | None = None
+    pair: Array, found: Array | np.ndarray, place: Array, sides: Array | None = None
 ) -> tuple[Candidates, Array]:
     """For a time from 0 to 1 between frames [2, H, W, C] of even sides. Their flows follow them.
 
-    It also takes their `every_block`, and what `search` has `found`. Past `sides`, given at half
-    the size, the frames hold only padding.
+    It also takes what `search` has `found`. Past `sides`, given at half the size, the frames hold
+    only padding.
     """
     small, times = halve(pair), jnp.stack([-place, 1 - place]).reshape(1, 2, 1, 1, 1)
     smooth, sharp = flows = rearrange(
         jnp.asarray(found), "searches ways h w axes -> searches axes ways h w 1"
     )
     fade = fade_of(small, smooth[:, :1] / 2, sides)
-    small = fade.at(place, small, 0)
+    small = fade.at(place, small)
     # Where a key frame's own flow finds no match, the other does not show that point.
     misses = (abs(small - warp(small[::-1], flow * SIDES / -2)) for flow in flows)
     errors = [blur(mean_of(x, -1)[..., None]) for x in misses]
@@ -64,10 +64,8 @@ def candidates(
     ]
     usual = smooth.mean(1, keepdims=True)
 
-    def follow(idea: tuple[Array, Array]) -> tuple[Array, Array]:
-        flow, error = idea[0][:, None], idea[1]
-        images = fade.at(place, move_blocks(every, times * flow), 3)
-        apart = blur_blocks(mean_of(abs(images[:, :, :, 0] - images[:, :, :, 1]), 0))
+    def follow(idea: tuple[Array, Array, Array]) -> Array:
+        flow, error, apart = idea[0][:, None], idea[1], blur_blocks(idea[2])
         (down, _), (_, across) = slopes(flow[:, 0]).swapaxes(0, 1)
         unmatched = jax.lax.optimization_barrier(warp(error, times * flow / 2))
         logs = [mean_of(mean_of(apart, 0), 0), *unmatched]
@@ -76,10 +74,12 @@ def candidates(
             jnp.log(1 + jnp.sqrt(x[0, 0] ** 2 + x[1, 0] ** 2)) for x in (flow / 4, flow - usual)
         ]
         cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2, sides))]
-        return images, jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
+        return jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
 
     followed = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
-    images, seen = in_turn(follow, (followed, jnp.stack([errors[i] for i in SOURCES])))
+    images = move_blocks(fade.at(place, pair), times[None] * followed[:, :, None])
+    apart = mean_of(abs(images[:, :, :, :, 0] - images[:, :, :, :, 1]), 1)
+    seen = in_turn(follow, (followed, jnp.stack([errors[i] for i in SOURCES]), apart))
     wide = blur_again(seen[:, :4], 4)
     mismatch, cues = wide[:, 0], jnp.concatenate([wide[:, 1:], seen[:, 1:]], 1)
     odds = jnp.log(abs(times[:, ::-1]) + 1e-6) - 2 * jnp.log(mismatch + FAINT)[:, None]

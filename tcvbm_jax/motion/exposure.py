@@ -20,10 +20,9 @@ class Fade(NamedTuple):
     gain: Array
     offset: Array
 
-    def at(self, place: Array, frames: Array, axis: int) -> Array:
-        """Both key frames, which lie along `axis`, as bright as they would be at that time."""
-        ends = jnp.array([-0.5, 0.5]).reshape(-1, *[1] * (frames.ndim - axis - 1))
-        ends = jnp.expand_dims(ends, range(axis))
+    def at(self, place: Array, frames: Array) -> Array:
+        """Both key frames, [2, H, W, C], as bright as they would be at that time."""
+        ends = jnp.array([-0.5, 0.5]).reshape(2, 1, 1, 1)
         gain = (1 + (place - 0.5) * self.gain) / (1 + ends * self.gain)
         return gain * frames + (place - 0.5 - gain * ends) * self.offset
 

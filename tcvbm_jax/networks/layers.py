@@ -1,5 +1,7 @@
 """Layers that the networks share. All take [..., H, W, C]."""
 
+import itertools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -20,15 +22,19 @@ class Linear(nn.Module):
     planar: tuple[bool, bool] = (False, False)  # Whether channels come, and go, as the first axis.
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
-        """C channels to `features`, in the precision of `x`."""
+    def __call__(self, x: Array, *more: Array) -> Array:
+        """The channels of all inputs to `features`, in the precision of `x`. None is copied."""
         comes, goes = self.planar
         sides, axis = (x.shape[1:], 0) if comes else (x.shape[:-1], 1)
-        flat = x.reshape(len(x), -1) if comes else x.reshape(-1, x.shape[-1])
-        kernel, bias = _weights(self, (flat.shape[axis], self.features), self.zero, x)
+        flats = [z.reshape((len(z), -1) if comes else (-1, z.shape[-1])) for z in (x, *more)]
+        *ends, channels = itertools.accumulate(z.shape[axis] for z in flats)
+        kernel, bias = _weights(self, (channels, self.features), self.zero, x)
+        pairs = zip(flats, jnp.split(kernel, ends), strict=True)
         if goes:
-            return (jnp.tensordot(kernel, flat, (0, axis)) + bias[:, None]).reshape(-1, *sides)
-        return (jnp.tensordot(flat, kernel, (axis, 0)) + bias[None]).reshape(*sides, -1)
+            planes = sum((jnp.tensordot(k, z, (0, axis)) for z, k in pairs), bias[:, None])
+            return planes.reshape(-1, *sides)
+        rows = sum((jnp.tensordot(z, k, (axis, 0)) for z, k in pairs), bias[None])
+        return rows.reshape(*sides, -1)
 
 
 class Conv(nn.Module):

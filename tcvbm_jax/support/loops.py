@@ -42,6 +42,19 @@ def map_frames(function: Callable[[Any], Any], frames: Any, count: Count = None)
     return jax.vmap(function)(frames)
 
 
+def map_rows(function: Callable[[Array], Array], rows: Array) -> Array:
+    """`map_frames`, with the results as the rows of planes, [..., len(rows), width]."""
+    if jax.default_backend() != "cpu":
+        return jax.vmap(function, out_axes=-2)(rows)
+
+    def fill(index: Array, planes: Array) -> Array:
+        made = function(jax.lax.optimization_barrier(rows[index]))
+        return jax.lax.dynamic_update_index_in_dim(planes, made, index, planes.ndim - 2)
+
+    shape = jax.eval_shape(jax.vmap(function, out_axes=-2), rows)
+    return jax.lax.fori_loop(0, len(rows), fill, jnp.zeros(shape.shape, shape.dtype))
+
+
 def by_frame(function: Callable[..., Any], *clips: Array, count: Count = None) -> Any:
     """`map_frames`, for a `function` of clips [batch, N, ...] that takes each frame alone."""
     frames = [rearrange(x, "b n ... -> n b 1 ...") for x in clips]

@@ -18,20 +18,22 @@ log = logging.getLogger(__name__)
 
 DEVICES = Path("/dev")
 HEARTBEAT = 30  # Seconds after which a silent host ends the job on the others.
+LARGE = 2**25  # Bytes of a buffer.
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -3, -4, -8
 
 
-def keep_freed_memory(huge_too: bool = True) -> None:
+def keep_freed_memory(largest: int | None = None) -> None:
     """Stops glibc from handing large buffers back after each step, only to fault them in again.
 
-    Where threads allocate beside them, huge buffers seldom fit their old place, and pile up.
+    Where threads allocate beside them, huge buffers seldom fit their old place, and pile up. So a
+    job with threads names the `largest` to keep, in bytes. Before 2.35, glibc takes up to `LARGE`.
     """
     if platform.libc_ver()[0] == "glibc":
         settings = [(M_TRIM_THRESHOLD, 2**31 - 1), (M_TOP_PAD, 2**26), (M_ARENA_MAX, 1)]
-        huge = (M_MMAP_MAX, 0) if huge_too else (M_MMAP_THRESHOLD, 2**25)
-        for option, value in [*settings, huge]:
+        huge = [(M_MMAP_THRESHOLD, x) for x in (LARGE, largest)] if largest else [(M_MMAP_MAX, 0)]
+        for option, value in settings + huge:
             ctypes.CDLL(None).mallopt(option, value)
-        if not huge_too:
+        if largest:
             jax.monitoring.register_event_duration_secs_listener(_trim_after_compiling)
 
 

@@ -1,20 +1,21 @@
 """Planes of 2 x 2 blocks, against SciPy on whole images."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from einops import rearrange
 from scipy.ndimage import convolve, map_coordinates, zoom
 
-from tcvbm_jax.motion.blocks import blur_blocks, double_to_blocks, every_block, move_blocks
+from tcvbm_jax.motion.blocks import blur_blocks, double_to_blocks, move_blocks
 
 RNG = np.random.default_rng(0)
 
 
 @jax.jit
 def moved(images, flow):
-    blocks = move_blocks(every_block(images), flow)
-    return rearrange(blocks, "c i j b h w 1 -> b (h i) (w j) c")
+    blocks = move_blocks(images, jnp.stack([-flow, flow]))
+    return rearrange(blocks[1], "c i j b h w 1 -> b (h i) (w j) c")
 
 
 @pytest.mark.parametrize("channels", [1, 3])

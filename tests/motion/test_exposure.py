@@ -13,7 +13,7 @@ shares = st.floats(0.4, 1)
 
 @jax.jit
 def evened(pair, place, sides):
-    return fade_of(pair, FLOW, sides).at(place, pair, 0)
+    return fade_of(pair, FLOW, sides).at(place, pair)
 
 
 @given(shares, shares, st.sampled_from([-1, 1]), st.floats(0, 1))

@@ -10,7 +10,6 @@ from jax import Array
 
 from tcvbm_jax.model.predictors.detail import Detail, DetailPredictor
 from tcvbm_jax.model.predictors.direct import Params, Sampling
-from tcvbm_jax.motion.blocks import every_block
 from tcvbm_jax.motion.candidates import CUES, FLOWS, Candidates, candidates, sources
 from tcvbm_jax.motion.images import pad_to_multiple, reorient, reorient_flow
 from tcvbm_jax.motion.search import search
@@ -27,7 +26,7 @@ class BlendedPredictor(DetailPredictor):
 
     any_channels = any_places = True
     frames_between, tile_overlap = 10, 128
-    usual_tile = (544, 960)  # It holds 1080p, once that is halved.
+    usual_tile = (360, 640)  # It holds 360p, and 720p once that is halved.
     compiling = 4e6
     halved_above = 0.8e6  # From 720p on.
 
@@ -98,10 +97,10 @@ class BlendedPredictor(DetailPredictor):
     def _candidates(
         self, given: Array, survey: Survey | None
     ) -> Callable[[Array], tuple[Candidates, Array]]:
-        found, even = self.survey(given) if survey is None else survey, pad_to_multiple(given, 2)
-        pairs = (even, map_frames(every_block, even), jnp.asarray(found))
+        found = jnp.asarray(self.survey(given) if survey is None else survey)
+        pairs = (pad_to_multiple(given, 2), found)
         half = None if self.sides is None else (self.sides + 1) // 2
-        return lambda place: map_frames(lambda x: candidates(x[0], x[1], x[2], place, half), pairs)
+        return lambda place: map_frames(lambda x: candidates(x[0], x[1], place, half), pairs)
 
     def _along(self, keys: Array, *parts: Array) -> Detail:
         *drafts, flow = parts

@@ -36,7 +36,7 @@ class Blender(nn.Module):
         flows = jnp.unstack(seen.images, axis=1)
         images = [side for flow in flows for side in jnp.unstack(flow, axis=-4)]
         planes = (x.astype(dtype) for x in _contrasts(images, _softmax(odds)))
-        h = self._unet(Linear(self.width, planar=(True, False))(jnp.concatenate([*planes, cues])))
+        h = self._unet(Linear(self.width, planar=(True, False))(*planes, cues))
         out = Linear(len(odds) + 5, zero=True, planar=(False, True))(h)
         logits, sharpen, rest = jnp.split(out.astype(odds.dtype), [len(odds), -4])
         chances = _softmax(odds + 2 * logits)
