@@ -13,7 +13,7 @@ import av
 import cv2
 import jax
 import numpy as np
-from timing import best, header, make_clips, row
+from timing import best, header, make_clips, once, row
 from torch.utils.data import DataLoader
 
 from tcvbm_jax.commands.check import stepper, untrained
@@ -24,7 +24,7 @@ from tcvbm_jax.media.writing import write_video
 from tcvbm_jax.training import workers
 from tcvbm_jax.training.examples import Examples, examples_of
 
-STEPS, BATCH = 30, 32
+STEPS, BATCH, TURNS = 30, 32, 9
 
 
 def loading(args: argparse.Namespace) -> None:
@@ -62,26 +62,39 @@ def loading(args: argparse.Namespace) -> None:
 
 
 def cores(args: argparse.Namespace) -> None:
-    """Batches of 32 augmented clips from real video, taken as fast as they come."""
+    """Batches of 32 augmented clips from real video, taken as fast as they come.
+
+    One core and all take turns, since a shared machine has slow spells. The figures are medians.
+    """
     every = os.sched_getaffinity(0)
     header("Batch", "One core, ms", f"{len(every)} cores, ms", "Ratio")
     for name, keys in (("i2v", {}), ("vsr:full", {"network.name": "upscaler"})):
         keys |= {"data.path": str(args.video), "train.batch_size": BATCH}
         model = untrained(name, keys, 3)
-        source, times = open_source(**model.config.data.to_dict(), seed=0), []
-        for allowed in ({min(every)}, every):
-            os.sched_setaffinity(0, allowed)  # New threads and processes inherit it.
-            cv2.setNumThreads(len(allowed))
-            with mock.patch.multiple(workers, CORES=len(allowed), PATIENCE=0):
-                make = examples_of(source, model.predictor, model.config)
-                take = functools.partial(_take, make, itertools.count(0, BATCH))
-                times.append(1000 * best(take) / STEPS)
-        row("x".join(map(str, source.shape)), *times, times[0] / times[1])
+        source = open_source(**model.config.data.to_dict(), seed=0)
+        sides = (
+            _turns(examples_of(source, model.predictor, model.config), allowed)
+            for allowed in ({min(every)}, every)
+        )
+        one, many = np.transpose(list(zip(*sides, strict=True)))
+        row("x".join(map(str, source.shape)), *np.median([one, many, one / many], 1))
 
 
-def _take(make: Examples, starts: Iterator[int]) -> None:
-    for first in itertools.islice(starts, STEPS):
-        make(first, BATCH)
+def _turns(make: Examples, allowed: set[int]) -> Iterator[float]:
+    """Milliseconds a batch on these cores, once those that were made ahead are used up."""
+    starts = itertools.count(0, BATCH)
+
+    def take(count: int) -> None:
+        for first in itertools.islice(starts, count):
+            make(first, BATCH)
+
+    for _ in range(TURNS):
+        os.sched_setaffinity(0, allowed)  # New threads and processes inherit it.
+        cv2.setNumThreads(len(allowed))
+        with mock.patch.multiple(workers, CORES=len(allowed), PATIENCE=0):
+            take(3 * len(allowed))
+            seconds = once(functools.partial(take, STEPS))
+        yield 1000 * seconds / STEPS
 
 
 class _Clips:
