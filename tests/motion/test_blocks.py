@@ -18,8 +18,9 @@ def moved(images, flow):
     return rearrange(blocks[1], "c i j b h w 1 -> b (h i) (w j) c")
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_each_block_goes_by_its_own_whole_pixels_and_edges_go_on(channels):
+@pytest.mark.parametrize(("channels", "backend"), [(1, "cpu"), (3, "cpu"), (2, "gpu")])
+def test_each_block_goes_by_its_own_whole_pixels_and_edges_go_on(channels, backend, monkeypatch):
+    monkeypatch.setattr("jax.default_backend", lambda: backend)
     inner = RNG.normal(size=(2, 6, 8, channels))
     images = np.pad(inner, ((0, 0), (8, 8), (8, 8), (0, 0)), "edge")
     flow = RNG.integers(-15, 16, (2, 2, 11, 12, 1))

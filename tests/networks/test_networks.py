@@ -6,7 +6,7 @@ import pytest
 
 import tcvbm_jax as tc
 from tcvbm_jax.model.assembly import make_predictor, param_shapes
-from tcvbm_jax.networks.layers import Conv
+from tcvbm_jax.networks.layers import Conv, Linear
 from tcvbm_jax.networks.paper_unet import PaperUNet
 from tcvbm_jax.networks.video_unet import VideoUNet
 from tests.helpers import vector
@@ -31,6 +31,18 @@ def test_the_convolution_and_its_gradients_are_xlas(channels):
         return jax.jit(jax.value_and_grad(lambda *a: jnp.sin(f(*a)).sum(), (0, 1)))(variables, x)
 
     chex.assert_trees_all_close(gradients(layer.apply), gradients(plain), atol=3e-4)
+
+
+@pytest.mark.parametrize("goes", [False, True])
+@pytest.mark.parametrize("comes", [False, True])
+def test_a_dense_layer_takes_its_inputs_as_if_they_were_joined(comes, goes):
+    rng, layer = np.random.default_rng(0), Linear(4, planar=(comes, goes))
+    x, kernel, bias = (np.float32(rng.normal(size=shape)) for shape in ((2, 3, 7), (7, 4), 4))
+    parts = (np.moveaxis(z, -1, 0 if comes else -1) for z in np.split(x, [1, 5], -1))
+    with jax.default_matmul_precision("highest"):
+        made = layer.apply({"params": {"kernel": kernel, "bias": bias}}, *parts)
+    wanted = np.moveaxis(x @ kernel + bias, -1, 0 if goes else -1)
+    np.testing.assert_allclose(made, wanted, atol=1e-5)
 
 
 def test_one_set_of_weights_takes_any_frame_count_and_size():
