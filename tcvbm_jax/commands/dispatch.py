@@ -20,7 +20,7 @@ from tcvbm_jax.support.files import check_writable, write_json
 
 log = logging.getLogger("tcvbm_jax")
 
-ONE_FRAME = 300_000_000  # Bytes that an interpolator works in, at up to 480p.
+ONE_FRAME = 200_000_000  # Bytes that an interpolator works in at 360p. More would pile up.
 
 
 def run(args: argparse.Namespace) -> None:
