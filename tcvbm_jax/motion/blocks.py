@@ -45,8 +45,13 @@ def double_to_blocks(x: Array) -> Array:
 
 
 def _every_block(images: Array) -> Array:
-    """The block of their `spline` that starts at each pixel, as channels."""
+    """The block of their `spline` that starts at each pixel, as channels.
+
+    XLA adds padded parts twice as fast as it joins them.
+    """
     padded = jnp.pad(spline(images), ((0, 0), (2, 3), (2, 3), (0, 0)), "edge")
-    padded = jax.lax.optimization_barrier(padded)
+    padded, channels = jax.lax.optimization_barrier(padded), images.shape[-1]
     rows = (padded[:, :-1], padded[:, 1:])
-    return jnp.concatenate([x for row in rows for x in (row[:, :, :-1], row[:, :, 1:])], -1)
+    corners = [x for row in rows for x in (row[:, :, :-1], row[:, :, 1:])]
+    margins = [[(0, 0)] * 3 + [(i * channels, (3 - i) * channels)] for i in range(4)]
+    return jnp.asarray(sum(map(jnp.pad, corners, margins, strict=True)))

@@ -76,7 +76,8 @@ def candidates(
         cues += [_arcsinh(4 * (down + across)), *(1.0 - inside(times * flow / 2, sides))]
         return jnp.stack(jax.lax.optimization_barrier([logs[0], *cues]))
 
-    followed = jnp.concatenate([*ideas, jnp.zeros_like(usual)], 1).swapaxes(0, 1)
+    ways = [way for idea in ideas for way in jnp.unstack(idea, axis=1)]
+    followed = jnp.stack([*ways, jnp.zeros_like(ways[0])])
     images = move_blocks(fade.at(place, pair), times[None] * followed[:, :, None])
     apart = mean_of(abs(images[:, :, :, :, 0] - images[:, :, :, :, 1]), 1)
     seen = in_turn(follow, (followed, jnp.stack([errors[i] for i in SOURCES]), apart))

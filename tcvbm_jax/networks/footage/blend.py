@@ -30,12 +30,12 @@ class Blender(nn.Module):
     @nn.compact
     def __call__(self, seen: Candidates, dtype: str) -> tuple[tuple[Array, Array], Array]:
         """The frames, [batch, H, W, C], with each image's chances, and the features behind both."""
-        odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, seen.cues))
-        cues = jax.lax.optimization_barrier(cues.astype(dtype))
+        cues = jax.lax.optimization_barrier(seen.cues.astype(dtype))
+        odds, cues = (rearrange(x, "b k h w 1 -> k b h w") for x in (seen.odds, cues))
         odds += self._judge(cues)
         flows = jnp.unstack(seen.images, axis=1)
         images = [side for flow in flows for side in jnp.unstack(flow, axis=-4)]
-        planes = (x.astype(dtype) for x in _contrasts(images, _softmax(odds)))
+        planes = (x.astype(dtype) for x in _contrasts(seen.images, _softmax(odds)))
         h = self._unet(Linear(self.width, planar=(True, False))(*planes, cues))
         out = Linear(len(odds) + 5, zero=True, planar=(False, True))(h)
         logits, sharpen, rest = jnp.split(out.astype(odds.dtype), [len(odds), -4])
@@ -70,9 +70,9 @@ class Blender(nn.Module):
         return GatedBlock()(h + unfold_pixels(fine, 2)[:, : h.shape[1], : h.shape[2]])
 
 
-def _contrasts(images: list[Array], chances: Array) -> list[Array]:
+def _contrasts(images: Array, chances: Array) -> list[Array]:
     """As planes: how each image differs from the likely picture, and that picture's edges."""
-    grey = jnp.stack([mean_of(x, 1) for x in images], 1)
+    grey = rearrange(mean_of(images, 2), "b k i j s h w 1 -> b (k s) i j h w 1")
     grey, chances = jax.lax.optimization_barrier((grey, chances))
     likely = weighted(chances[:, :, None, None, ..., None], jnp.unstack(grey, axis=1))
     likely = jax.lax.optimization_barrier(likely)[:, None]
