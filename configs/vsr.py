@@ -94,7 +94,7 @@ FUSION: ByPreset = {
         "network.widths": (8, 8),
         "network.blocks": (1, 1),
     },
-    "fine-tuning": {"train.learning_rate": 3e-4},
+    "fine-tuning": {"train.learning_rate": 3e-4, "sample.detail": 0.6, "sample.sharpen": 0.25},
     "quick": {"train.steps": 800, "train.checkpoint_every": 400},
     "full": {"pool.clips": 256, "pool.uses": 256, "train.batch_size": 32},
 }

@@ -1,5 +1,6 @@
 """The shipped upscaler, on a real clip that it has not trained on."""
 
+import dataclasses
 import functools
 import itertools
 import re
@@ -9,8 +10,10 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import tcvbm_jax as tc
+from tcvbm_jax.config.resolution import overridden
 from tcvbm_jax.data.shrinking import compress, shrink
 from tcvbm_jax.inference.painter import Painter
 from tcvbm_jax.main import main
@@ -45,7 +48,7 @@ def test_it_is_small_and_credits_its_data_and_is_what_quick_fine_tunes():
     assert sum(file.stat().st_size for file in folder.iterdir()) < 8e6
     assert "Blender Foundation" in (folder / "credits.csv").read_text()
     config = tc.get_config("vsr:quick", {"data.path": "videos", "train.init": "video-vsr"})
-    assert (config.network, config.prior) == (model().config.network, model().config.prior)
+    assert all(config[part] == model().config[part] for part in ("network", "prior", "sample"))
     assert config.train.learning_rate < 1e-3
 
 
@@ -72,13 +75,26 @@ def test_detail_lowers_lpips_and_leaves_flat_areas_clean(run):
 
 @pytest.mark.usefixtures("optimised")
 def test_detail_moves_with_the_picture(run):
-    """The picture slides by one small pixel a frame."""
+    """The picture slides by one small pixel a frame. Two seeds differ by sampled detail alone."""
     small = np.stack([np.roll(SMALL[0], shift, 1) for shift in range(len(SMALL))])
-    added = np.float32(run(small)) - run(small, detail=0)
+    added = np.float32(run(small)) - run(small, seed=1)
     before, moved, fixed = (
         x.ravel() for x in (added[4, :, 60:-20], added[5, :, 64:-16], added[5, :, 60:-20])
     )
     assert np.corrcoef(before, moved)[0, 1] > 0.85 and np.corrcoef(before, fixed)[0, 1] < 0.3
+
+
+def test_sharpening_adds_the_drafts_own_edges_whatever_the_seed():
+    plain = dataclasses.replace(model(), config=overridden(model().config, {"sample.sharpen": 0}))
+    given = np.stack(2 * [SMALL[:2, 8:24, 8:24]]) // 2 + 64  # Far from black and white.
+    sharp, soft, mean = (
+        x.generate(0, given, detail=detail)[..., 1]
+        for x, detail in ((model(), None), (plain, None), (plain, 0))
+    )
+    added, edges = sharp - soft, mean - ndimage.gaussian_filter(mean, (0, 0, 1.2, 1.2))
+    assert abs(soft[0] - soft[1]).max() > 0.01
+    np.testing.assert_allclose(added[0], added[1], atol=1e-4)
+    assert np.corrcoef(added.ravel(), edges.ravel())[0, 1] > 0.7
 
 
 def test_tiles_agree_with_the_whole_frame(run):

@@ -88,6 +88,7 @@ DEFAULTS: Settings = {
     "sample.level_high": 40.0,
     "sample.level_low": 0.15,
     "sample.detail": 1.0,
+    "sample.sharpen": 0.0,
     "eval.clips": 32,
     "eval.samples": 1,
     "eval.metrics": "psnr,ssim",

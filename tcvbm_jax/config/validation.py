@@ -50,7 +50,7 @@ RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
     (
         "from 0 to 1",
         lambda x: 0 <= x <= 1,
-        "train.cooldown data.recolour data.crowding data.photo_share sample.detail",
+        "train.cooldown data.recolour data.crowding data.photo_share sample.detail sample.sharpen",
     ),
     ("at least 0 and under 2^32", lambda x: 0 <= x < 2**32, "seed"),
     ("positive numbers", lambda x: min(x, default=0) > 0, "network.widths network.blocks"),

@@ -21,7 +21,8 @@ MOST_VALUES = 2**25  # Of one clip, since fields are not cut into tiles.
 
 def made_from(painter: Painter, source: Path, request: Request) -> np.ndarray:
     """The result for the one series in `source`, [frames, H, W, C]."""
-    model, task, (steps, sampler, _, detail) = painter.model, painter.model.task, painter.sampling
+    model, task = painter.model, painter.model.task
+    steps, sampler, _, detail, _ = painter.sampling
     between = task.stream == "between"
     if request.resizes or request.fps or request.slow or (request.factor and not between):
         raise InputError("A model of a field takes --frames, or to interpolate a whole --factor.")

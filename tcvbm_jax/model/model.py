@@ -102,7 +102,7 @@ class Model:
             raise InputError(f"detail must be from 0 to 1, but is {detail}.")
         parse_sampler(sampler)
         levels = (usual.level_high, usual.level_low) if usual.times == "levels" else None
-        return Sampling(steps, sampler, levels, detail)
+        return Sampling(steps, sampler, levels, detail, usual.sharpen)
 
     def generate(
         self,

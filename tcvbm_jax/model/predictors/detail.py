@@ -101,8 +101,10 @@ class DetailPredictor(Predictor):
     def _finished(self, sampling: Sampling, draft: Array, deviation: Array, detail: Array) -> Array:
         kept = spread(self.process, sampling.times(self.process))
         deviation, detail = jax.lax.optimization_barrier((deviation, detail))
-        size = jnp.minimum(deviation, CONTRAST * _texture(draft))
-        added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail / kept)
+        edges, texture = _texture(draft)
+        detail = detail / kept + sampling.sharpen * edges / texture
+        size = jnp.minimum(deviation, CONTRAST * texture)
+        added = jax.lax.optimization_barrier(size / (1 + (GRAIN / size) ** 4) * detail)
         return sampling.blend(jnp.clip(draft, -1, 1), jnp.clip(draft + added, -1, 1))
 
     def _step(self, params: Params, context: Array, view: Array, noise: Array) -> Array:
@@ -197,6 +199,8 @@ def _view(channel: Channel) -> tuple[Array, Array]:
     return pull / clearest, clarity / clearest**2
 
 
-def _texture(frames: Array) -> Array:
+def _texture(frames: Array) -> tuple[Array, Array]:
+    """The finest changes in brightness, and how large they are around each pixel."""
     grey = brightness(frames)
-    return jnp.sqrt(blur_again((grey - blur_again(grey, 3)) ** 2, 3) + 1e-8)
+    edges = grey - blur_again(grey, 3)
+    return edges, jnp.sqrt(blur_again(edges**2, 3) + 1e-8)

@@ -45,6 +45,7 @@ class Sampling(NamedTuple):
     sampler: str
     levels: tuple[float, float] | None  # The highest and the lowest, or None for even times.
     detail: float  # 0 gives the mean, and 1 a full sample.
+    sharpen: float  # The share of a draft's own edges that its detail repeats.
 
     @property
     def is_mean(self) -> bool:
