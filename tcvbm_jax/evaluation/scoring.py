@@ -103,7 +103,8 @@ def evaluate(
     """Scores `model` on up to `clips` clips that it has not trained on."""
     task, units = model.task, model.predictor.units
     chosen = parse(",".join([metrics, *CALIBRATION * (samples > 1)]))
-    steps, sampler, _, detail, _ = sampling or model.sampling()
+    sampling = sampling or model.sampling()
+    steps, sampler, detail = sampling.steps, sampling.sampler, sampling.detail
     held = pixels.to_unit(task.trim(source.unseen(clips, model.trained_on)))
     if held.shape[-1] != model.channels + task.added_channels and (units or task.added_channels):
         raise InputError(f"{source.name} has other channels than the model was trained on.")

@@ -21,8 +21,7 @@ MOST_VALUES = 2**25  # Of one clip, since fields are not cut into tiles.
 
 def made_from(painter: Painter, source: Path, request: Request) -> np.ndarray:
     """The result for the one series in `source`, [frames, H, W, C]."""
-    model, task = painter.model, painter.model.task
-    steps, sampler, _, detail, _ = painter.sampling
+    model, task, sampling = painter.model, painter.model.task, painter.sampling
     between = task.stream == "between"
     if request.resizes or request.fps or request.slow or (request.factor and not between):
         raise InputError("A model of a field takes --frames, or to interpolate a whole --factor.")
@@ -41,7 +40,9 @@ def made_from(painter: Painter, source: Path, request: Request) -> np.ndarray:
         raise InputError(
             f"A clip from {source} would hold {size} values. The limit is {MOST_VALUES}."
         )
-    made = model.generate(painter.key, given, steps, sampler, frames, detail=detail)
+    made = model.generate(
+        painter.key, given, sampling.steps, sampling.sampler, frames, detail=sampling.detail
+    )
     return np.concatenate([*made[:, :-1], made[-1, -1:]])
 
 

@@ -47,6 +47,10 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
         given = np.stack(known + known[-1:] * (length - len(known)))
         return chosen.paint(given, span[lead], scale)[:wanted]
 
+    def final(frame: np.ndarray) -> np.ndarray:
+        """A view of the window would keep all of it in memory."""
+        return resized(frame.copy(), result.shape[:2])
+
     # Large windows are made one at a time. Their tiles keep the devices busy.
     (opening, lead), together = next(spans()), max(1, fitting // (2 * length))
 
@@ -56,8 +60,8 @@ def upscale(painter: Painter, video: Video, request: Request, first: int) -> Vid
         given = zip(windows(read, (x for x, _ in spans()), length), spans(), strict=False)
         shown = itertools.islice(iter(waiting.popleft, None), lead, None)
         for made in stitch(side_by_side(paint, given, together, leads=True), overlap, 0):
-            for index in range(len(made)):  # A view of the window would keep all of it in memory.
-                yield next(shown)._replace(pixels=resized(made[index].copy(), result.shape[:2]))
+            for pixels in side_by_side(final, made):
+                yield next(shown)._replace(pixels=pixels)
             del made
 
     return dataclasses.replace(result, frames=frames).without_first(first - opening[lead])

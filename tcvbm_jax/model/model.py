@@ -22,7 +22,7 @@ from tcvbm_jax.processes.samplers import parse_sampler
 from tcvbm_jax.support import fields, pixels
 from tcvbm_jax.support.devices import map_examples
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.precision import fastest_dtype
+from tcvbm_jax.support.precision import compiler_options, fastest_dtype
 from tcvbm_jax.support.trees import differing_shapes
 from tcvbm_jax.tasks.task import Task
 
@@ -205,7 +205,8 @@ class Model:
         size = predictor.task.length * given[0, 0].size * predictor.task.enlargement**2
         budget = CPU_PIXELS if jax.default_backend() == "cpu" else ACCELERATOR_PIXELS
         arrays = (np.asarray(key_data), given, predictor.survey(2 * given - 1))
-        rest = (arrays, max(1, budget // size), predictor.dtype, alone)
+        options = compiler_options(predictor.dtype, predictor.compiler_level)
+        rest = (arrays, max(1, budget // size), options, alone)
         function = program.remembering if alone and not self._runs_other_code else program.generate
         parts = self._parts(predictor, sampling)
         made, totals = zip(

@@ -17,7 +17,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.precision import pmap
+from tcvbm_jax.support.precision import Options, pmap
 
 # Calls that one device takes at once. Alone, a call leaves it idle while the host works, and a
 # CPU's cores wait for one another after each small operation.
@@ -62,7 +62,7 @@ def map_examples(
     shared: Any,
     arrays: tuple[Any, ...],
     per_device: int,
-    dtype: str = "float32",
+    options: Options = (),
     alone: bool = False,
 ) -> Any:
     """`function(static, shared, *arrays)`, an example to a row, in chunks over all devices.
@@ -72,7 +72,7 @@ def map_examples(
     room on one device instead, and leaves the others to other threads. The result may be read-only.
     """
     with _borrowed() if alone else contextlib.nullcontext() as device:
-        total, mapped = len(arrays[0]), _mapped(function, static, dtype, device)
+        total, mapped = len(arrays[0]), _mapped(function, static, options, device)
         devices = 1 if alone else jax.device_count()
         per_device = min(per_device, -(-total // devices))
         chunk, results = per_device * devices, []
@@ -129,10 +129,10 @@ def _borrowed() -> Iterator[Any]:
 
 @functools.lru_cache(maxsize=256)
 def _mapped(
-    function: Callable[..., Any], static: Hashable, dtype: str, device: Any
+    function: Callable[..., Any], static: Hashable, options: Options, device: Any
 ) -> Callable[..., Any]:
     def gathered(shared: Any, arrays: tuple[jax.Array, ...]) -> Any:
         made = function(static, shared, *arrays)
         return made if device else jax.lax.all_gather(made, "batch", tiled=True)
 
-    return pmap(gathered, dtype, in_axes=(None, 0), devices=device and [device])
+    return pmap(gathered, options, in_axes=(None, 0), devices=device and [device])

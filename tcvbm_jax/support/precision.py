@@ -1,7 +1,6 @@
-"""Where bfloat16 is faster than float32, and how a CPU must be asked for it."""
+"""Where bfloat16 is faster than float32, and what a CPU's compiler is asked for."""
 
 import functools
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,8 @@ ONEDNN = {
     "xla_cpu_experimental_ynn_fusion_type": "",
 }
 
+type Options = tuple[tuple[str, object], ...]
+
 
 def fastest_dtype(cpu_too: bool = False) -> str:
     """bfloat16 on a TPU, on a GPU from Ampere on, and if asked on a CPU that has it."""
@@ -23,21 +24,24 @@ def fastest_dtype(cpu_too: bool = False) -> str:
     return "bfloat16" if gains or (cpu_too and has_onednn()) else "float32"
 
 
-def pmap(function: Callable[..., Any], dtype: str, **options: Any) -> Callable[..., Any]:
-    """`jax.pmap` over "batch", for networks of this `dtype`. All devices return the same."""
-    mapped = jax.pmap(function, "batch", out_axes=None, **options)
-    if dtype != "bfloat16" or not has_onednn():
-        return mapped
-    compiled, compiling = dict[object, Callable[..., Any]](), threading.Lock()
+def compiler_options(dtype: str, level: int | None = None) -> Options:
+    """For networks of this `dtype`. One CPU optimises at LLVM's `level`, if there is one."""
+    options = dict[str, object](ONEDNN if dtype == "bfloat16" and has_onednn() else {})
+    one_cpu = jax.default_backend() == "cpu" and jax.process_count() == 1
+    if level and one_cpu and not jax.config.read("jax_disable_most_optimizations"):
+        options["xla_backend_optimization_level"] = level
+    return tuple(options.items())
 
-    def call(*arguments: Any) -> Any:
-        leaves, tree = jax.tree.flatten(arguments)
-        with compiling:
-            if (types := (tree, *map(jax.typeof, leaves))) not in compiled:
-                compiled[types] = mapped.lower(*arguments).compile(ONEDNN)
-        return compiled[types](*arguments)
 
-    return call
+def pmap(
+    function: Callable[..., Any], options: Options, donated: tuple[int, ...] = (), **axes: Any
+) -> Callable[..., Any]:
+    """`jax.pmap` over "batch", which itself takes no `options`. All devices return the same."""
+    if not options:
+        return jax.pmap(function, "batch", out_axes=None, donate_argnums=donated, **axes)
+    return jax.jit(
+        pmap(function, (), **axes), donate_argnums=donated, compiler_options=dict(options)
+    )
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from tcvbm_jax.model.predictors.direct import Params, Predictor, Stream
 from tcvbm_jax.processes.gaussian import fold_in_each
 from tcvbm_jax.support.devices import host_share
 from tcvbm_jax.support.errors import InputError
-from tcvbm_jax.support.precision import pmap
+from tcvbm_jax.support.precision import compiler_options, pmap
 from tcvbm_jax.training.examples import Example
 from tcvbm_jax.training.objective import Objective
 
@@ -94,7 +94,7 @@ def make_step(
         stop_signal = jax.lax.pmax(stop_signal, "batch")
         return new, Report(loss, optax.tree.norm(grads), applied, stop_signal)
 
-    mapped = pmap(step, predictor.dtype, in_axes=(None, None, 0, 0, 0), donate_argnums=0)
+    mapped = pmap(step, compiler_options(predictor.dtype), (0,), in_axes=(None, None, 0, 0, 0))
     to_devices = jax.pmap(lambda state, _: state, "batch", in_axes=(None, 0), out_axes=None)
     first, count = host_share(batch_size)
     places = np.arange(first, first + count).reshape(jax.local_device_count(), accumulate, -1)

@@ -95,6 +95,7 @@ class Predictor(struct.PyTreeNode):
     sides: Array | None = None  # Of the picture in a given tile. The rest is padding.
 
     tolerates_bfloat16: ClassVar[bool] = False  # Sampling in it costs no quality.
+    compiler_level: ClassVar[int | None] = None  # LLVM's, for sampling, if not the highest.
     any_channels: ClassVar[bool] = False  # The weights serve any number of channels.
     any_places: ClassVar[bool] = False  # It heeds `places`.
     whole_frames: ClassVar[bool] = False  # A frame cannot be made in tiles.
