@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 import tcvbm_jax as tc
+from tcvbm_jax.config.presets import PRESETS
 from tcvbm_jax.main import main, parse
 from tcvbm_jax.model import storage
 from tests.helpers import ROOT, model_for
@@ -11,6 +12,14 @@ from tests.media.files import load, save, scene
 
 COMMAND = r"^    (?:tcvbm|python -m tcvbm_jax\.main) ([^#\[\n]*)"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch):
+    """The pages run as typed, but `smoke` is still smaller, and quicker to compile."""
+    small = {"network.widths": (8,), "network.blocks": (1,), "sample.steps": 1}
+    small |= {"train.steps": 3, "train.optimizer": "adamw"}
+    monkeypatch.setitem(PRESETS, "smoke", PRESETS["smoke"] | small)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +59,6 @@ def test_the_examples_run(page, result, tmp_path, monkeypatch):
     ],
 )
 def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
-    """As typed, but for the size of the training."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "videos").mkdir()
     for seed in range(2):
@@ -60,11 +68,12 @@ def test_the_walk_through_runs(run, outputs, tmp_path, monkeypatch):
     Image.fromarray(frames[0]).save("a.png")
     Image.fromarray(frames[4]).save("b.png")
     monkeypatch.setattr(storage, "SHIPPED", tmp_path / "shipped")  # They are too large for `smoke`.
-    for task in ("vsr", "interp"):
-        blocks = tc.get_config(f"{task}:smoke", {"recipe": "footage"}).network.blocks
-        model = model_for(task, network__widths=(8, 8), network__blocks=blocks, data__frames=3)
+    for task, steps in (("vsr", 2), ("interp", 1)):
+        network = tc.get_config(f"{task}:smoke", {"recipe": "footage"}).network
+        size = {"network__widths": network.widths, "network__blocks": network.blocks}
+        model = model_for(task, data__frames=3, sample__steps=steps, **size)
         storage.save(model, tmp_path / "shipped" / f"video-{task}")
-    small = ["--config.preset=smoke", "--config.train.steps=3", "--config.data.crop=32"]
+    small = ["--config.preset=smoke", "--config.sample.steps=1", "--config.data.crop=32"]
     (section,) = (x for x in (ROOT / "docs" / "videos.md").read_text().split("\n## ") if run in x)
     for flags in re.findall(COMMAND, section, re.MULTILINE):
         assert main(flags.split() + small * flags.startswith("--config")) == 0

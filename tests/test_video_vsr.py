@@ -97,9 +97,11 @@ def test_sharpening_adds_the_drafts_own_edges_whatever_the_seed():
     assert np.corrcoef(added.ravel(), edges.ravel())[0, 1] > 0.7
 
 
-def test_tiles_agree_with_the_whole_frame(run):
-    whole, mean = run(SMALL, tile=256, detail=1), run(SMALL, detail=0)
-    assert gap(run(SMALL, tile=128, detail=1), whole) < 0.5 * gap(whole, mean)
+def test_tiles_agree_with_the_whole_frame(run, request):
+    tiled = run(SMALL, tile=128)
+    request.getfixturevalue("optimised")  # As other tests have compiled the usual tile.
+    whole, mean = run(SMALL), run(SMALL, detail=0)
+    assert 0 < gap(tiled, whole) < 0.5 * gap(whole, mean)
 
 
 def test_a_job_starts_in_the_usual_shape_and_only_a_large_one_goes_on_in_its_own(run, monkeypatch):
@@ -120,7 +122,7 @@ def test_a_job_starts_in_the_usual_shape_and_only_a_large_one_goes_on_in_its_own
 def test_a_window_that_is_not_full_gives_what_a_short_clip_gives():
     short = Painter(model().with_frames(5), jax.random.key(0), model().sampling(), 128)
     window = short.with_frames(32).for_window(5, 0, 5)
-    given = np.concatenate([SMALL, SMALL, SMALL])[:32, :32, :32]
+    given = np.concatenate([SMALL, SMALL, SMALL])[:32]
     assert gap(window.paint(given, 7), short.paint(given[:5], 7)) < 0.01
 
 

@@ -17,11 +17,11 @@ from tcvbm_jax.support import devices
 
 barrier, mapped, used = threading.Barrier(2, timeout=120), devices._mapped, []
 
-def watched(function, static, dtype, device):
+def watched(function, static, options, device):
     used.append(device.id)
     if len(used) <= 2:
         barrier.wait()
-    return mapped(function, static, dtype, device)
+    return mapped(function, static, options, device)
 
 devices._mapped = watched
 tc.generate(*sys.argv[1:], tile=64)

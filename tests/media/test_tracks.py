@@ -78,9 +78,8 @@ def test_a_picture_says_what_it_leaves_out_and_an_mp4_keeps_any_tag(film, caplog
 
 @each_container
 @pytest.mark.parametrize("slow", [1, 2.5])
-@pytest.mark.usefixtures("small_tiles")
 def test_a_part_and_slow_motion_retime_every_track(film, suffix, slow):
-    model = model_for("interp")
+    model = model_for("interp", network__name="video_unet", sample__steps=1)
     [made] = tc.generate(model, film, f"out{suffix}", start="0:00.5", end=1.5, slow=slow, factor=2)
     times = oracle.times(made)
     np.testing.assert_allclose(times - times[0], slow * np.arange(20) / 20, atol=0.002)

@@ -1,3 +1,5 @@
+import functools
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -13,29 +15,37 @@ from tests.helpers import FIXTURES
 from tests.processes import oracle
 
 
+MEAN, END, B = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]
+COVARIANCE = np.array([[0.3, 0.2, 0.0], [0.2, 0.4, -0.1], [0.0, -0.1, 0.2]])
+TIMES = np.cos(np.linspace(0, np.pi / 2, 401)) ** 2
+
+
+@functools.cache
+def ideal_predictor():
+    """E[X_0 | X_t] = offset + gain X_t at each time, from the oracle's bridge."""
+    A, eye = tc.laplacian(3), np.eye(3)
+    gains, offsets = [0 * eye], [MEAN]
+    for t in TIMES[1:-1]:
+        centre, noise = oracle.bridge(A, 1, 1, None, np.hstack([MEAN, MEAN + eye]), END, t, 1, B)
+        slope = centre[:, 1:] - centre[:, :1]
+        gains.append(COVARIANCE @ slope.T @ np.linalg.inv(slope @ COVARIANCE @ slope.T + noise))
+        offsets.append(MEAN - gains[-1] @ centre[:, :1])
+    return jnp.asarray(np.array(offsets)), jnp.asarray(np.array(gains))
+
+
 @pytest.mark.parametrize("sampler", ["ancestral", "implicit", "implicit:0.6", "multistep:1"])
 @pytest.mark.usefixtures("optimised")
 def test_the_ideal_predictor_recovers_a_known_gaussian(sampler):
-    A, eye, steps, count = tc.laplacian(3), np.eye(3), 400, 40_000
-    mean, x_end, b = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]
-    covariance = np.array([[0.3, 0.2, 0.0], [0.2, 0.4, -0.1], [0.0, -0.1, 0.2]])
-    times = np.cos(np.linspace(0, np.pi / 2, steps + 1)) ** 2
-    # E[X_0 | X_t] = offset + gain X_t, from the oracle's bridge.
-    gains, offsets = [0 * eye], [mean]
-    for t in times[1:-1]:
-        centre, noise = oracle.bridge(A, 1, 1, None, np.hstack([mean, mean + eye]), x_end, t, 1, b)
-        slope = centre[:, 1:] - centre[:, :1]
-        gains.append(covariance @ slope.T @ np.linalg.inv(slope @ covariance @ slope.T + noise))
-        offsets.append(mean - gains[-1] @ centre[:, :1])
+    (offsets, gains), prior = ideal_predictor(), tc.make_prior(tc.laplacian(3), 1)
 
     def predict_x0(x, t):
-        index = abs(times[:-1] - t[0]).argmin()
-        return (jnp.array(offsets)[index] + jnp.array(gains)[index] @ x[0])[None]
+        index = abs(TIMES[:-1] - t[0]).argmin()
+        return (offsets[index] + gains[index] @ x[0])[None]
 
-    x_end, b = (np.tile(np.float32(x), (1, 1, count)) for x in (x_end, b))
-    x = tc.sample(jax.random.key(0), tc.make_prior(A, 1), predict_x0, x_end, times, b, sampler)[0]
-    np.testing.assert_allclose(x.mean(1), mean[:, 0], atol=0.012)
-    np.testing.assert_allclose(np.cov(x), covariance, atol=0.015)
+    x_end, b = (np.tile(np.float32(x), (1, 1, 40_000)) for x in (END, B))
+    x = tc.sample(jax.random.key(0), prior, predict_x0, x_end, TIMES, b, sampler)[0]
+    np.testing.assert_allclose(x.mean(1), MEAN[:, 0], atol=0.012)
+    np.testing.assert_allclose(np.cov(x), COVARIANCE, atol=0.015)
 
 
 @pytest.mark.parametrize(("steps", "high", "low"), [(2, 10, 1.2), (4, 10, 0.6), (60, 50, 0.02)])

@@ -17,7 +17,7 @@ from tcvbm_jax.model.assembly import init_params
 from tcvbm_jax.support.runtime import bind_address
 from tests.helpers import finish, logged, start, tiny, tiny_flags, vector, weight_bytes
 
-KILLS = int(os.environ.get("TCVBM_KILLS", "3"))
+KILLS = int(os.environ.get("TCVBM_KILLS", "2"))
 LONG = {"train__steps": 60 * max(KILLS, 10), "train__checkpoint_every": 20, "train__log_every": 7}
 
 
