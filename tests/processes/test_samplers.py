@@ -14,7 +14,6 @@ from tcvbm_jax.processes.samplers import Path, next_state
 from tests.helpers import FIXTURES
 from tests.processes import oracle
 
-
 MEAN, END, B = np.array([[1.0, -0.5, 0.2], [0.3, 0.3, -1.0], [0.5, 0.0, 1.0]])[..., None]
 COVARIANCE = np.array([[0.3, 0.2, 0.0], [0.2, 0.4, -0.1], [0.0, -0.1, 0.2]])
 TIMES = np.cos(np.linspace(0, np.pi / 2, 401)) ** 2
