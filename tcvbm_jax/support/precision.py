@@ -25,12 +25,13 @@ def fastest_dtype(cpu_too: bool = False) -> str:
 
 
 def compiler_options(dtype: str, level: int | None = None) -> Options:
-    """For networks of this `dtype`. One CPU optimises at LLVM's `level`, if there is one."""
-    options = dict[str, object](ONEDNN if dtype == "bfloat16" and has_onednn() else {})
+    """For networks of this `dtype`. Without oneDNN, one CPU optimises at LLVM's `level`, if any."""
+    if dtype == "bfloat16" and has_onednn():
+        return tuple(ONEDNN.items())
     one_cpu = jax.default_backend() == "cpu" and jax.process_count() == 1
     if level and one_cpu and not jax.config.read("jax_disable_most_optimizations"):
-        options["xla_backend_optimization_level"] = level
-    return tuple(options.items())
+        return (("xla_backend_optimization_level", level),)
+    return ()
 
 
 def pmap(

@@ -18,7 +18,7 @@ from tcvbm_jax.support.loops import map_frames
 class FusedPredictor(DetailPredictor):
     """Its networks work at the size of the given frames."""
 
-    compiler_level = 1  # The higher levels unroll its short loops, which then run more slowly.
+    compiler_level = 1  # Its loops over few channels run more slowly at the higher levels.
     fits_windows = True
     window, window_overlap = 32, 0
     tile_pixels, tile_overlap = 2**22, 16
