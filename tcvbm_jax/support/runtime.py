@@ -45,7 +45,8 @@ def _trim_after_compiling(event: str, duration_secs: float, **_: object) -> None
 
 def collect_garbage_seldom() -> None:
     """Imports and tracing make many lasting objects, which Python would go over again and again."""
-    gc.freeze()
+    if not gc.isenabled():  # It was off for the imports, and need never see their objects.
+        gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
 
